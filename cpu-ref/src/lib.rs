@@ -1,0 +1,1 @@
+//! The f64 reference product and the check that results must pass.

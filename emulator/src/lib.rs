@@ -1,0 +1,1 @@
+//! Runs a GPU kernel's Rust source on the CPU and watches it.

@@ -1,0 +1,1 @@
+//! GPU matrix multiplication in Rust, kernels included.

@@ -1,0 +1,3 @@
+//! The `oxgemm` command.
+
+fn main() {}

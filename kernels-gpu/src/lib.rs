@@ -1,0 +1,1 @@
+//! Everything that runs on the GPU: the device layer and the kernels.

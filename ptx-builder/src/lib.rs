@@ -1,0 +1,1 @@
+//! Compiles Rust kernels to PTX.
