@@ -1,0 +1,53 @@
+//! The builder as a build script uses it.
+
+use std::path::{self, Path, PathBuf};
+use std::{env, fs};
+
+use crate::error::{Error, Result, at};
+use crate::{PtxBuilder, rustc, store};
+
+impl PtxBuilder {
+    /// Writes `$OUT_DIR/ptx.rs`, an expression of type `Result<&[(&str, &str)], &str>`: each entry
+    /// with its PTX, or why there is none.
+    ///
+    /// The PTX is the [`copy_to`](Self::copy_to) folder's while that is fresh, and otherwise newly
+    /// compiled. If compiling fails the build goes on with a warning, since the emulator needs no PTX.
+    ///
+    /// # Panics
+    /// Outside a build script, or if `$OUT_DIR` can't be written.
+    pub fn embed(&self) {
+        let out = PathBuf::from(env::var_os("OUT_DIR").expect("`embed` is for build scripts"));
+        self.sources().iter().chain(&self.folder).for_each(|folder| watch(folder));
+        let expression = self.table(&out.join("ptx")).unwrap_or_else(|error| {
+            // Installing rust-src rewrites rustup's list, and should bring another try.
+            if let (Error::NoRustSrc(_), Ok(rustlib)) = (&error, rustc::rustlib()) {
+                watch(&rustlib.join("components"));
+            }
+            let reason = format!("the kernels could not be compiled for the GPU: {error}");
+            reason.lines().for_each(|line| println!("cargo::warning={line}"));
+            format!("Err({reason:?})")
+        });
+        fs::write(out.join("ptx.rs"), expression).expect("$OUT_DIR is writable");
+    }
+
+    fn table(&self, scratch: &Path) -> Result<String> {
+        let folder = match self.fresh_folder() {
+            Ok(folder) => folder,
+            Err(_) => {
+                println!("cargo::rerun-if-env-changed=OXGEMM_RUST_SRC");
+                self.clone().copy_to(scratch).build()?;
+                scratch
+            }
+        };
+        let files = store::files(&path::absolute(folder).map_err(at(folder))?)?;
+        let rows: Vec<_> = files.iter().map(|(entry, file)| format!("({entry:?}, include_str!({file:?}))")).collect();
+        Ok(format!("Ok(&[{}])", rows.join(",\n")))
+    }
+}
+
+/// Cargo would take a missing path as changed at every build.
+fn watch(path: &Path) {
+    if path.exists() {
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
+}
