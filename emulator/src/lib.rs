@@ -1,1 +1,45 @@
 //! Runs a GPU kernel's Rust source on the CPU and watches it.
+//!
+//! Declare the [`Memory`] that a kernel may use, then [`Launch::run`] it. The kernel is any function that calls
+//! [`isa`], which has one function per GPU instruction. Each thread is a coroutine, and clusters run in parallel.
+//! The result is the first [`Fault`] found, or [`Counts`] of what the kernel did.
+//!
+//! ```
+//! use emulator::{Kind, Launch, Memory, isa};
+//!
+//! let mut launch = Launch::new([1, 1, 1], [64, 1, 1]);
+//! launch.shared_bytes = 4;
+//! // SAFETY: a u32 has no padding.
+//! let everyone_writes = || unsafe { isa::store_shared(isa::shared_base(), isa::thread_idx()[0]) };
+//! let fault = launch.run(&mut Memory::phantom(vec![]), &[], &everyone_writes).unwrap_err();
+//! assert_eq!(fault.kind, Kind::SharedRace);
+//! ```
+
+mod barrier;
+mod blame;
+mod clock;
+mod counter;
+mod counts;
+mod cp_async;
+mod descriptor;
+mod fault;
+mod global;
+pub mod isa;
+mod launch;
+mod machine;
+mod mbarrier;
+mod region;
+mod schedule;
+mod shadow;
+mod shared;
+mod tensor_core;
+mod tensor_map;
+mod tma;
+mod wgmma;
+
+pub use counts::{Cost, Counts};
+pub use fault::{Culprit, Fault, Kind, Line};
+pub use global::Memory;
+pub use launch::Launch;
+pub use region::{Region, Use};
+pub use tensor_map::{MapElement, TensorMap};

@@ -1,0 +1,113 @@
+//! Turning what went wrong into words: who, where, against whom, and the likely cure.
+
+use std::collections::BTreeMap;
+
+use crate::barrier::Wait;
+use crate::fault::{Checked, Culprit, Fault, Index, Kind, Line, require};
+use crate::machine::Machine;
+use crate::shadow::{Access, Op};
+
+impl Machine<'_> {
+    /// Pins a fault on a thread, unless it has a culprit already.
+    pub fn blame(&self, mut fault: Box<Fault>, thread: usize, line: Line) -> Box<Fault> {
+        let thread = &self.threads[thread];
+        fault.culprit.get_or_insert(Culprit { line, block: self.blocks[thread.rank].index, thread: thread.index });
+        fault
+    }
+
+    pub fn name_block(&self, rank: usize) -> String {
+        format!("block {}", Index(self.blocks[rank].index))
+    }
+
+    pub fn name_thread(&self, thread: usize) -> String {
+        let thread = &self.threads[thread];
+        let block =
+            if thread.rank == self.me().rank { String::new() } else { format!(" of {}", self.name_block(thread.rank)) };
+        format!("thread {}{block}", Index(thread.index))
+    }
+
+    pub fn name_access(&self, access: &Access) -> String {
+        let who = self.thread_of(access.agent).map(|thread| format!(" by {}", self.name_thread(thread)));
+        let line = access.site.map(|site| format!(" at {}", Line::from(site)));
+        format!("the {}{}{}", access.op, who.unwrap_or_default(), line.unwrap_or_default())
+    }
+
+    /// The fault for an access at `place` that nothing orders after `other`.
+    pub fn conflict(&self, race: Kind, place: String, other: &Access) -> Box<Fault> {
+        let name = self.name_access(other);
+        if other.needs_wait() {
+            Fault::new(Kind::MissingWait, format!("{place} while {name} may still be running: wait for it first"))
+        } else {
+            Fault::new(race, format!("{place} races with {name}: no barrier lies between them"))
+        }
+    }
+
+    #[inline]
+    pub fn check_alignment(&self, space: &str, address: u64, alignment: usize, op: Op) -> Checked {
+        require!(
+            address & (alignment as u64 - 1) == 0,
+            Misaligned,
+            "{op} at {space} address {address:#x}: {} needs a multiple of {alignment} here",
+            self.instruction
+        );
+        Ok(())
+    }
+
+    /// Explains why no thread can run.
+    pub fn stalemate(&self) -> Box<Fault> {
+        let sleepers = || self.threads.iter().enumerate().filter_map(|(id, thread)| Some((id, thread.waiting?)));
+        let mut crowds = BTreeMap::<_, usize>::new();
+        for (_, (_, site, name)) in sleepers() {
+            *crowds.entry((Line::from(site), name)).or_default() += 1;
+        }
+        let mut census: Vec<_> =
+            crowds.iter().map(|((line, name), count)| format!("{count} in {name} at {line}")).collect();
+        let exited = self.threads.iter().filter(|thread| thread.exited).count();
+        census.extend((exited > 0).then(|| format!("{exited} exited")));
+        let census = census.join("; ");
+
+        // Whoever waits for an mbarrier holds up the rest, so it is the one to name.
+        let chosen = sleepers().min_by_key(|(_, (wait, ..))| !matches!(wait, Wait::Mbarrier { .. }));
+        let (id, (wait, site, name)) = chosen.expect("a thread that neither runs nor has exited is asleep");
+        let (kind, cause) = match wait {
+            Wait::Mbarrier { index } => {
+                (Kind::Deadlock, self.blocks[self.threads[id].rank].mbarriers[index].describe())
+            }
+            Wait::Everyone(group) => (Kind::Divergence, format!("only some threads of the {group} reach this {name}")),
+        };
+        self.blame(Fault::new(kind, format!("{cause}. Threads: {census}")), id, site.into())
+    }
+
+    pub fn check_alive(&self, rank: usize, op: Op) -> Checked {
+        require!(
+            self.blocks[rank].running > 0,
+            EarlyExit,
+            "{op} reaches the shared memory of {}, which has exited: end the kernel with a cluster barrier",
+            self.name_block(rank)
+        );
+        Ok(())
+    }
+
+    /// Notes an access that block `rank` must outlive.
+    pub fn visit(&mut self, rank: usize, access: Access) -> Checked {
+        self.check_alive(rank, access.op)?;
+        let visitors = &mut self.blocks[rank].visitors;
+        match visitors.iter_mut().find(|visitor| visitor.agent == access.agent) {
+            Some(visitor) => *visitor = access,
+            None => visitors.push(access),
+        }
+        Ok(())
+    }
+
+    /// Called as a block's last thread exits.
+    pub fn check_no_visitors(&self) -> Checked {
+        let rank = self.me().rank;
+        let arriving = self.loads.iter().find(|load| load.rank == rank).map(|load| &load.access);
+        let Some(access) = arriving.or(self.blocks[rank].visitors.first()) else { return Ok(()) };
+        let detail = format!(
+            "the block exits while {} may still be using its shared memory: wait for that first",
+            self.name_access(access)
+        );
+        Err(self.blame(Fault::new(Kind::EarlyExit, detail), self.current, access.site.unwrap_or(self.site).into()))
+    }
+}

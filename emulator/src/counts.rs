@@ -1,0 +1,66 @@
+//! What a launch did, line by line.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+use crate::fault::Line;
+
+/// The work of one instruction of the source, or of several added up. A request is one warp executing it once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Requests to global memory. A TMA copy is one.
+    pub global_requests: u64,
+    /// The 32-byte sectors that they touched.
+    pub global_sectors: u64,
+    /// The distinct bytes that each asked for.
+    pub global_bytes: u64,
+    /// Requests to shared memory.
+    pub shared_requests: u64,
+    /// The passes over the banks that served them. Those of TMA and `wgmma` are included.
+    pub shared_wavefronts: u64,
+    /// The passes that were needed only because lanes met in a bank.
+    pub shared_bank_conflicts: u64,
+    /// `mma`, `wmma.mma` and `wgmma` instructions.
+    pub tensor_instructions: u64,
+    /// Barriers, waits and fences, counted for each thread.
+    pub syncs: u64,
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.global_requests += other.global_requests;
+        self.global_sectors += other.global_sectors;
+        self.global_bytes += other.global_bytes;
+        self.shared_requests += other.shared_requests;
+        self.shared_wavefronts += other.shared_wavefronts;
+        self.shared_bank_conflicts += other.shared_bank_conflicts;
+        self.tensor_instructions += other.tensor_instructions;
+        self.syncs += other.syncs;
+    }
+}
+
+/// The work of the blocks that ran.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Counts {
+    /// How many ran.
+    pub blocks: u64,
+    /// By line and instruction. Empty unless the launch asked to count.
+    pub lines: BTreeMap<(Line, &'static str), Cost>,
+}
+
+impl Counts {
+    /// All lines together.
+    pub fn total(&self) -> Cost {
+        let mut total = Cost::default();
+        self.lines.values().for_each(|&cost| total += cost);
+        total
+    }
+
+    /// Adds the work of more blocks.
+    pub fn add(&mut self, other: Self) {
+        self.blocks += other.blocks;
+        other.lines.into_iter().for_each(|(key, cost)| *self.lines.entry(key).or_default() += cost);
+    }
+}

@@ -1,0 +1,46 @@
+//! Arithmetic and conversions.
+
+use half::{bf16, f16};
+
+use crate::schedule::step;
+
+/// `fma.rn.f32`
+#[inline(always)]
+pub fn fma(a: f32, b: f32, c: f32) -> f32 {
+    a.mul_add(b, c)
+}
+
+/// `cvt.f32.f16`
+pub fn f16_to_f32(bits: u16) -> f32 {
+    f16::from_bits(bits).to_f32()
+}
+
+/// `cvt.rn.f16.f32`
+#[track_caller]
+pub fn f32_to_f16(value: f32) -> u16 {
+    narrow(value, |value| f16::from_f32(value).to_bits())
+}
+
+/// `cvt.rn.f16x2.f32`
+#[track_caller]
+pub fn pack_f16(low: f32, high: f32) -> u32 {
+    u32::from(f32_to_f16(low)) | u32::from(f32_to_f16(high)) << 16
+}
+
+/// `cvt.rn.bf16x2.f32`
+#[track_caller]
+pub fn pack_bf16(low: f32, high: f32) -> u32 {
+    let round = |value| bf16::from_f32(value).to_bits();
+    u32::from(narrow(low, round)) | u32::from(narrow(high, round)) << 16
+}
+
+/// The hardware turns every NaN into the same one, so this is the last chance to notice an unfinished `wgmma`'s.
+#[inline]
+#[track_caller]
+fn narrow(value: f32, round: impl Fn(f32) -> u16) -> u16 {
+    if value.is_nan() {
+        step("cvt", |machine| machine.check_not_ticket(value.to_bits()));
+        return 0x7fff;
+    }
+    round(value)
+}

@@ -1,0 +1,145 @@
+//! Indices, barriers, shuffles and printing.
+
+use std::io::Write;
+
+use super::collective;
+use crate::clock::News;
+use crate::fault::require;
+use crate::machine::PRIOR_GRID;
+use crate::schedule::{step, sync, with};
+
+/// `%tid`
+pub fn thread_idx() -> [u32; 3] {
+    with(|machine| machine.me().index)
+}
+
+/// `%ntid`
+pub fn block_dim() -> [u32; 3] {
+    with(|machine| machine.launch.block)
+}
+
+/// `%ctaid`
+pub fn block_idx() -> [u32; 3] {
+    with(|machine| machine.blocks[machine.me().rank].index)
+}
+
+/// `%nctaid`
+pub fn grid_dim() -> [u32; 3] {
+    with(|machine| machine.launch.grid)
+}
+
+/// `%clock64`. It counts the cluster's instructions, and says nothing about time.
+#[track_caller]
+pub fn clock() -> u64 {
+    step("clock", |machine| Ok(machine.steps))
+}
+
+/// `bar.sync 0`
+#[track_caller]
+pub fn sync_threads() {
+    sync("bar.sync", |machine| machine.sync_block());
+}
+
+/// `bar.warp.sync`
+#[track_caller]
+pub fn sync_warp() {
+    sync("bar.warp.sync", |machine| machine.meet_warp(true).map(drop));
+}
+
+/// `barrier.cluster.arrive`
+#[track_caller]
+pub fn cluster_arrive() {
+    sync("barrier.cluster.arrive", |machine| machine.arrive_at_cluster());
+}
+
+/// `barrier.cluster.wait`
+#[track_caller]
+pub fn cluster_wait() {
+    sync("barrier.cluster.wait", |machine| machine.wait_for_cluster());
+}
+
+/// `griddepcontrol.wait`
+#[track_caller]
+pub fn grid_dependency_wait() {
+    sync("griddepcontrol.wait", |machine| {
+        if machine.launch.overlaps {
+            machine.learn(machine.current, News::Epoch(PRIOR_GRID, 1));
+        }
+        Ok(())
+    });
+}
+
+/// `griddepcontrol.launch_dependents`. An overlapping launch is always taken to start at once, so this adds nothing.
+pub fn launch_dependents() {}
+
+/// `setmaxnreg.dec`
+#[track_caller]
+pub fn shrink_registers<const COUNT: u32>() {
+    set_registers(COUNT);
+}
+
+/// `setmaxnreg.inc`
+#[track_caller]
+pub fn grow_registers<const COUNT: u32>() {
+    set_registers(COUNT);
+}
+
+#[track_caller]
+fn set_registers(count: u32) {
+    step("setmaxnreg", |_| {
+        let allowed = (24..=256).contains(&count) && count.is_multiple_of(8);
+        require!(allowed, Illegal, "{count} registers: setmaxnreg takes a multiple of 8 from 24 to 256");
+        Ok(())
+    });
+}
+
+/// `shfl.sync.idx`
+#[track_caller]
+pub fn shuffle_idx(value: u32, lane: u32) -> u32 {
+    shuffle(value, |_| lane % 32)
+}
+
+/// `shfl.sync.bfly`
+#[track_caller]
+pub fn shuffle_xor(value: u32, mask: u32) -> u32 {
+    shuffle(value, |lane| lane ^ (mask % 32))
+}
+
+/// `shfl.sync.down`
+#[track_caller]
+pub fn shuffle_down(value: u32, delta: u32) -> u32 {
+    shuffle(value, |lane| Some(lane + delta % 32).filter(|&source| source < 32).unwrap_or(lane))
+}
+
+#[track_caller]
+fn shuffle(value: u32, source: impl FnOnce(u32) -> u32) -> u32 {
+    let [result] = collective(
+        "shfl",
+        |machine, mine| {
+            let source = source(machine.lane() as u32);
+            let exists = machine.me().number / 32 * 32 + (source as usize) < machine.block_size;
+            require!(exists, Unwritten, "a shuffle from lane {source}, which this warp doesn't have");
+            mine[1..3].copy_from_slice(&[value, source]);
+            Ok(())
+        },
+        |lanes| {
+            (0..32).for_each(|lane| lanes[lane][0] = lanes[lanes[lane][2] as usize % 32][1]);
+            Ok(())
+        },
+    );
+    result
+}
+
+/// `elect.sync`
+#[track_caller]
+pub fn elect_one() -> bool {
+    let [] = collective("elect", |_, _| Ok(()), |_| Ok(()));
+    with(|machine| machine.lane() == 0)
+}
+
+/// `vprintf`: prints on standard output, in one piece.
+pub fn print(text: std::fmt::Arguments) {
+    // Formatted first, since that may run instructions. As on a GPU, a failure to print is not the kernel's.
+    let text = text.to_string();
+    let _ = std::io::stdout().write_all(text.as_bytes());
+}

@@ -1,0 +1,50 @@
+//! A warpgroup's tensor-core instructions.
+
+use crate::schedule::{step, sync};
+use crate::tensor_core::Input;
+use crate::wgmma::Product;
+
+/// `wgmma.mma_async`. Until [`wgmma_settle`], `acc` holds no sums.
+#[inline(always)]
+#[track_caller]
+pub fn wgmma<const REGS: usize, const INPUT: u32, const A_MN: u32, const B_MN: u32>(
+    acc: &mut [f32; REGS],
+    a: u64,
+    b: u64,
+    accumulate: bool,
+) {
+    const { assert!(REGS > 0 && REGS <= 128 && REGS.is_multiple_of(4)) };
+    issue(
+        acc,
+        Product { input: const { Input::numbered(INPUT) }, operands: [(a, A_MN == 1), (b, B_MN == 1)], accumulate },
+    );
+}
+
+#[track_caller]
+fn issue(acc: &mut [f32], product: Product) {
+    step("wgmma", |machine| machine.issue_wgmma(acc, product));
+}
+
+/// `wgmma.fence`
+#[track_caller]
+pub fn wgmma_fence() {
+    sync("wgmma.fence", |machine| machine.me_mut().wgmma.fenced = true);
+}
+
+/// `wgmma.commit_group`
+#[track_caller]
+pub fn wgmma_commit() {
+    sync("wgmma.commit_group", |machine| machine.commit_wgmma());
+}
+
+/// `wgmma.wait_group`
+#[track_caller]
+pub fn wgmma_wait<const PENDING: u32>() {
+    sync("wgmma.wait_group", |machine| machine.wait_for_wgmma(PENDING as usize));
+}
+
+/// Hands over the sums of the `wgmma`s that have been waited for.
+#[track_caller]
+pub fn wgmma_settle<const REGS: usize>(acc: &mut [f32; REGS]) {
+    sync("wgmma settle", |machine| machine.settle(acc));
+}

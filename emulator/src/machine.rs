@@ -1,0 +1,262 @@
+//! One cluster while it runs: its blocks, its threads, and whose turn it is.
+
+use std::collections::VecDeque;
+use std::panic::Location;
+
+use corosensei::Yielder;
+
+use crate::barrier::{ClusterBarrier, Meeting, Wait, Warp};
+use crate::clock::{Agent, Clock, Joins, News, View};
+use crate::counter::Counter;
+use crate::counts::Counts;
+use crate::fault::{Checked, Fault, require};
+use crate::global::Memory;
+use crate::launch::{Launch, unflatten, volume};
+use crate::mbarrier::Mbarrier;
+use crate::shadow::{Access, Op, Site};
+use crate::shared::Shared;
+use crate::{cp_async, tma, wgmma};
+
+/// The kernel launched before this one. Its only epoch is its end.
+pub const PRIOR_GRID: Agent = 0;
+/// The agent of the cluster's first thread.
+pub const FIRST_THREAD: Agent = 1;
+/// A thread gives way after this many instructions, so that one that spins can't starve the rest.
+const TURN: u64 = 1 << 16;
+
+pub struct Thread {
+    /// Its block's rank in the cluster.
+    pub rank: usize,
+    /// Its number in the block, and the same as coordinates.
+    pub number: usize,
+    pub index: [u32; 3],
+    /// Its warp's number in the cluster.
+    pub warp: usize,
+    pub view: View,
+    /// The epochs that ended with a proxy fence, and what it knew at the last.
+    pub fences: Vec<u32>,
+    pub view_at_fence: Option<View>,
+    /// The last epoch that ended with a fence which publishes new mbarriers.
+    pub init_fence: u32,
+    pub waiting: Option<(Wait, Site, &'static str)>,
+    pub exited: bool,
+    /// The phase of the cluster barrier at which it has arrived and not yet waited.
+    pub cluster_phase: Option<u32>,
+    pub copies: cp_async::Copies,
+    pub stores: tma::Stores,
+    pub wgmma: wgmma::Issuer,
+    pub yielder: *const Yielder<(), ()>,
+}
+
+pub struct Block {
+    pub index: [u32; 3],
+    pub shared: Shared,
+    pub barrier: Meeting,
+    pub mbarriers: Vec<Mbarrier>,
+    pub warpgroups: Vec<wgmma::Warpgroup>,
+    pub running: usize,
+    /// The latest access by each agent that needs this block alive, less those that a thread knew of as it exited.
+    pub visitors: Vec<Access>,
+}
+
+pub struct Machine<'a> {
+    pub launch: &'a Launch,
+    pub memory: &'a Memory,
+    pub params: &'a [u8],
+    /// The cluster's number in the launch.
+    pub cluster: u64,
+    pub block_size: usize,
+    pub blocks: Vec<Block>,
+    pub warps: Vec<Warp>,
+    pub threads: Vec<Thread>,
+    pub cluster_barrier: ClusterBarrier,
+    pub loads: VecDeque<tma::Load>,
+    pub joins: Joins,
+    pub counter: Option<Counter>,
+    /// The running thread, its line and its instruction.
+    pub current: usize,
+    pub site: Site,
+    pub instruction: &'static str,
+    /// Set when the running thread must give way.
+    pub pause: bool,
+    pub fault: Option<Box<Fault>>,
+    ready: VecDeque<usize>,
+    agents: Agent,
+    pub steps: u64,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(launch: &'a Launch, memory: &'a Memory, params: &'a [u8], cluster: u64) -> Self {
+        let (block_size, ranks) = (volume(launch.block) as usize, volume(launch.cluster) as usize);
+        let (count, warps_per_block, nothing) = (ranks * block_size, block_size.div_ceil(32), Clock::default());
+        let thread = |id: usize| {
+            let (rank, number) = (id / block_size, id % block_size);
+            Thread {
+                rank,
+                number,
+                index: unflatten(number as u64, launch.block),
+                warp: rank * warps_per_block + number / 32,
+                view: View { agent: FIRST_THREAD + id as Agent, epoch: 1, others: nothing.clone() },
+                fences: Vec::new(),
+                view_at_fence: None,
+                init_fence: 0,
+                waiting: None,
+                exited: false,
+                cluster_phase: None,
+                copies: Default::default(),
+                stores: Default::default(),
+                wgmma: Default::default(),
+                yielder: std::ptr::null(),
+            }
+        };
+        let block = |rank| Block {
+            index: launch.block_index(cluster, rank),
+            shared: Shared::new(launch.shared_bytes),
+            barrier: Default::default(),
+            mbarriers: Vec::new(),
+            warpgroups: (0..block_size / 128).map(|_| Default::default()).collect(),
+            running: block_size,
+            visitors: Vec::new(),
+        };
+        let warp = |warp: usize| Warp::new((block_size - warp % warps_per_block * 32).min(32));
+        Self {
+            launch,
+            memory,
+            params,
+            cluster,
+            block_size,
+            blocks: (0..ranks).map(block).collect(),
+            warps: (0..ranks * warps_per_block).map(warp).collect(),
+            threads: (0..count).map(thread).collect(),
+            cluster_barrier: ClusterBarrier::new(count),
+            loads: VecDeque::new(),
+            joins: Joins::default(),
+            counter: launch.count.then(|| Counter::new(ranks * warps_per_block)),
+            current: 0,
+            site: Location::caller(),
+            instruction: "",
+            pause: false,
+            fault: None,
+            ready: (0..count).collect(),
+            agents: FIRST_THREAD + count as Agent,
+            steps: 0,
+        }
+    }
+
+    #[inline]
+    pub fn me(&self) -> &Thread {
+        &self.threads[self.current]
+    }
+
+    #[inline]
+    pub fn me_mut(&mut self) -> &mut Thread {
+        &mut self.threads[self.current]
+    }
+
+    #[inline]
+    pub fn lane(&self) -> usize {
+        self.me().number % 32
+    }
+
+    /// An access by the current thread, now.
+    #[inline]
+    pub fn access(&self, op: Op) -> Access {
+        let view = &self.me().view;
+        Access { site: Some(self.site), epoch: view.epoch, agent: view.agent, op }
+    }
+
+    /// Names a unit that works asynchronously.
+    pub fn new_agent(&mut self) -> Agent {
+        self.agents += 1;
+        self.agents - 1
+    }
+
+    /// The thread that an agent stands for, unless it is an asynchronous unit.
+    pub fn thread_of(&self, agent: Agent) -> Option<usize> {
+        Some(usize::from(agent.checked_sub(FIRST_THREAD)?)).filter(|&thread| thread < self.threads.len())
+    }
+
+    pub fn learn(&mut self, thread: usize, news: News) {
+        self.joins.learn(&mut self.threads[thread].view, news);
+    }
+
+    #[inline]
+    pub fn tick(&mut self) -> Checked {
+        self.steps += 1;
+        if self.steps.is_multiple_of(TURN) { self.give_way() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn give_way(&mut self) -> Checked {
+        require!(
+            self.steps <= self.launch.patience,
+            Deadlock,
+            "still running after {} instructions: a loop never ends, or waits for a block that may not be resident",
+            self.steps
+        );
+        if !std::mem::replace(&mut self.pause, true) {
+            self.ready.push_back(self.current);
+        }
+        Ok(())
+    }
+
+    /// Puts the current thread to sleep once its instruction is over.
+    pub fn sleep(&mut self, wait: Wait) {
+        self.threads[self.current].waiting = Some((wait, self.site, self.instruction));
+        self.pause = true;
+    }
+
+    /// Wakes threads, to run next. Letting the few run far ahead of the many is what provokes bugs, and it keeps
+    /// their stacks in the cache.
+    pub fn wake(&mut self, threads: &[usize]) {
+        for &thread in threads.iter().rev() {
+            self.threads[thread].waiting = None;
+            self.ready.push_front(thread);
+        }
+    }
+
+    /// Chooses who runs. A TMA load arrives only when nobody can.
+    pub fn next_thread(&mut self) -> Checked<Option<usize>> {
+        loop {
+            if let Some(thread) = self.ready.pop_front() {
+                (self.current, self.pause) = (thread, false);
+                return Ok(Some(thread));
+            }
+            match self.loads.pop_front() {
+                Some(load) => self.land_load(load)?,
+                None if self.blocks.iter().all(|block| block.running == 0) => return Ok(None),
+                None => return Err(self.stalemate()),
+            }
+        }
+    }
+
+    /// Takes over after the current thread has given way or exited.
+    pub fn end_turn(&mut self, exited: bool) -> Checked {
+        let result = match self.fault.take() {
+            Some(fault) => Err(fault),
+            None if exited => self.exit(),
+            None => Ok(()),
+        };
+        result.map_err(|fault| self.blame(fault, self.current, self.site.into()))
+    }
+
+    fn exit(&mut self) -> Checked {
+        self.check_wgmma_done()?;
+        let me = &mut self.threads[self.current];
+        me.exited = true;
+        let block = &mut self.blocks[me.rank];
+        block.running -= 1;
+        block.visitors.retain(|visitor| !me.view.knows(visitor.agent, visitor.epoch));
+        if block.running == 0 {
+            self.check_no_visitors()?;
+        }
+        self.leave_cluster_barrier();
+        self.count_exit();
+        Ok(())
+    }
+
+    pub fn finish(self) -> Counts {
+        let lines = self.counter.map(Counter::into_lines).unwrap_or_default();
+        Counts { blocks: self.blocks.len() as u64, lines }
+    }
+}

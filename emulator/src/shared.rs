@@ -1,0 +1,182 @@
+//! Shared memory: bounds, written-ness, races and proxy fences.
+
+use crate::clock::{IN_FLIGHT, View};
+use crate::fault::{Checked, Fault, Kind, require};
+use crate::machine::{FIRST_THREAD, Machine, Thread};
+use crate::shadow::{Access, Op, PAGE, Page, pieces};
+
+/// The address of dynamic shared memory. As on recent cards it isn't 0, so an offset used as an address shows.
+pub const BASE: u32 = 1024;
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    write: Access,
+    /// Reads since that write, none of which is known to precede another. Three are enough to find
+    /// a missing barrier, and to tell the consumers of a pipeline apart.
+    reads: [Access; 3],
+}
+
+impl Cell {
+    #[inline]
+    fn add_read(&mut self, access: Access, view: &View) {
+        let reads = &mut self.reads;
+        let superseded = |old: &Access| old.agent == access.agent || view.knows(old.agent, old.epoch);
+        let slot = reads.iter().position(superseded).unwrap_or_else(|| {
+            // Forget a neighbour rather than a stranger: a barrier that orders this thread likely orders it too.
+            let distance = |slot: usize| reads[slot].agent ^ access.agent;
+            let nearer = if distance(0) < distance(1) { 0 } else { 1 };
+            if distance(nearer) < distance(2) { nearer } else { 2 }
+        });
+        reads[slot] = access;
+    }
+}
+
+/// One block's shared memory.
+pub struct Shared {
+    pub bytes: Vec<u8>,
+    shadow: Vec<Page<Cell>>,
+}
+
+impl Shared {
+    pub fn new(bytes: u32) -> Self {
+        let pages = (bytes as usize).div_ceil(PAGE);
+        Self { bytes: vec![0; bytes as usize], shadow: (0..pages).map(|_| Page::default()).collect() }
+    }
+
+    #[inline]
+    fn visit<E>(
+        &mut self,
+        offset: usize,
+        len: usize,
+        mut f: impl FnMut(&mut Cell) -> Result<(), E>,
+    ) -> Result<(), (usize, E)> {
+        for (page, start, len) in pieces(offset, len) {
+            for (at, cell) in self.shadow[page].cells(start, len) {
+                f(cell).map_err(|error| (page * PAGE + at, error))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The last write to a byte that is in bounds.
+    pub fn last_write(&self, address: u32) -> Access {
+        let offset = (address - BASE) as usize;
+        self.shadow[offset / PAGE].get(offset % PAGE).map(|cell| cell.write).unwrap_or_default()
+    }
+
+    /// The offset of `len` bytes at `address`, if they are in bounds.
+    #[inline]
+    pub fn offset(&self, address: u32, len: usize, op: Op) -> Checked<usize> {
+        let (offset, size) = (address.wrapping_sub(BASE) as usize, self.bytes.len());
+        require!(
+            offset + len <= size,
+            OutOfBounds,
+            "{op} of {len} bytes at shared address {address:#x} (byte {}): the block has {size} bytes",
+            offset as i32
+        );
+        Ok(offset)
+    }
+
+    /// Records that an asynchronous write, checked when it was issued, has arrived.
+    pub fn land(&mut self, address: u32, len: usize, access: Access) {
+        let Ok(()) = self.visit((address - BASE) as usize, len, |cell| {
+            cell.write = access;
+            Ok::<_, std::convert::Infallible>(())
+        });
+    }
+}
+
+enum Problem {
+    Unwritten,
+    Unordered(Access),
+    Unfenced(Access),
+}
+
+/// Whether a proxy fence lies between a thread's `write` and `reader`: the writer's, or the reader's own.
+fn is_fenced(write: &Access, reader: &Thread, threads: &[Thread]) -> bool {
+    let writer = &threads[usize::from(write.agent - FIRST_THREAD)];
+    let first_after = writer.fences.get(writer.fences.partition_point(|&epoch| epoch < write.epoch));
+    first_after.is_some_and(|epoch| reader.view.knows(write.agent, epoch + 1))
+        || reader.view_at_fence.as_ref().is_some_and(|view| view.knows(write.agent, write.epoch))
+}
+
+impl Machine<'_> {
+    /// Checks and records a read by the current thread in its own block, and gives the bytes.
+    #[inline]
+    pub(crate) fn read_shared(&mut self, address: u32, len: usize, access: Access) -> Checked<&[u8]> {
+        let (rank, me, threads) = (self.me().rank, &self.threads[self.current], &self.threads);
+        let shared = &mut self.blocks[rank].shared;
+        let offset = shared.offset(address, len, access.op)?;
+        let checked = shared.visit(offset, len, |cell| {
+            let write = &cell.write;
+            if !write.happened() {
+                return Err(Problem::Unwritten);
+            } else if !me.view.knows(write.agent, write.epoch) {
+                return Err(Problem::Unordered(*write));
+            } else if access.op.is_async() && !write.op.is_async() && !is_fenced(write, me, threads) {
+                return Err(Problem::Unfenced(*write));
+            }
+            cell.add_read(access, &me.view);
+            Ok(())
+        });
+        match checked {
+            Ok(()) => Ok(&self.blocks[rank].shared.bytes[offset..][..len]),
+            Err((at, problem)) => Err(self.shared_fault(rank, at, access.op, problem)),
+        }
+    }
+
+    /// Checks and records a write by the current thread to block `rank`, and gives the bytes to fill.
+    #[inline]
+    pub(crate) fn write_shared(&mut self, rank: usize, address: u32, len: usize, access: Access) -> Checked<&mut [u8]> {
+        let view = &self.threads[self.current].view;
+        let shared = &mut self.blocks[rank].shared;
+        let offset = shared.offset(address, len, access.op)?;
+        let checked = shared.visit(offset, len, |cell| {
+            let mut earlier = std::iter::once(&cell.write).chain(&cell.reads);
+            if let Some(other) = earlier.find(|other| !view.knows(other.agent, other.epoch)) {
+                return Err(Problem::Unordered(*other));
+            }
+            *cell = Cell { write: access, ..Cell::default() };
+            Ok(())
+        });
+        match checked {
+            Ok(()) => Ok(&mut self.blocks[rank].shared.bytes[offset..][..len]),
+            Err((at, problem)) => Err(self.shared_fault(rank, at, access.op, problem)),
+        }
+    }
+
+    /// Starts an asynchronous write: until [`Shared::land`], any access to these bytes is a fault.
+    pub(crate) fn claim_shared(&mut self, rank: usize, address: u32, len: usize, op: Op) -> Checked<&mut [u8]> {
+        self.write_shared(rank, address, len, Access { epoch: IN_FLIGHT, ..self.access(op) })
+    }
+
+    /// `fence.proxy.async`.
+    pub(crate) fn fence_proxy(&mut self) {
+        let me = self.me_mut();
+        me.fences.push(me.view.epoch);
+        me.view_at_fence = Some(me.view.clone());
+        me.view.epoch += 1;
+    }
+
+    /// Whether the async proxy, working for the current thread, sees a thread's `write`.
+    pub(crate) fn is_fenced(&self, write: &Access) -> bool {
+        is_fenced(write, self.me(), &self.threads)
+    }
+
+    #[cold]
+    fn shared_fault(&self, rank: usize, offset: usize, op: Op, problem: Problem) -> Box<Fault> {
+        let owner = if rank == self.me().rank { String::new() } else { format!(" in {}", self.name_block(rank)) };
+        let place = format!("{op} at shared address {:#x} (byte {offset}{owner})", offset as u32 + BASE);
+        match problem {
+            Problem::Unwritten => Fault::new(
+                Kind::Unwritten,
+                format!("{place}, which nothing has written; if another thread is meant to, a barrier is missing"),
+            ),
+            Problem::Unordered(other) => self.conflict(Kind::SharedRace, place, &other),
+            Problem::Unfenced(write) => Fault::new(
+                Kind::MissingFence,
+                format!("{place} may not see {}: the writer needs fence.proxy.async first", self.name_access(&write)),
+            ),
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! `wgmma`: products that happen only when they are waited for.
+//!
+//! Registers can't be watched as memory is. So the first `wgmma` on an accumulator takes its values away and leaves a
+//! ticket in every register: a NaN that names where the sums are kept. Settling after the wait trades the ticket for
+//! the sums; a ticket that is stored or converted instead shows that the wait is missing.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use crate::barrier::{Meeting, Terms};
+use crate::clock::{Agent, Clock, News};
+use crate::counts::Cost;
+use crate::descriptor::{Chunk, chunks};
+use crate::fault::{Checked, Fault, Kind, Line, require};
+use crate::machine::Machine;
+use crate::shadow::{Access, Op, Site};
+use crate::shared::BASE;
+use crate::tensor_core::{Input, accumulator_place, multiply_add};
+
+const THREADS: usize = 128;
+const M: usize = 64;
+/// The high half of a ticket; the low half is the number of its sums.
+const TICKET: u32 = 0x7fe5_0000;
+
+/// One `wgmma`, as every thread of the warpgroup must give it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Product {
+    pub input: Input,
+    /// The descriptors of A and B, and whether each is contiguous along m or n.
+    pub operands: [(u64, bool); 2],
+    pub accumulate: bool,
+}
+
+struct Issued {
+    product: Product,
+    ticket: u32,
+    n: usize,
+    site: Site,
+    /// The knowledge with which its reads have passed their checks. Most threads share one.
+    checked: Vec<Clock>,
+}
+
+/// An accumulator that is in the tensor cores' hands.
+struct Sums {
+    ticket: u32,
+    values: Vec<f32>,
+    /// The number of the last `wgmma` that adds to it, and its line.
+    last: (u32, Site),
+    settled: usize,
+}
+
+#[derive(Default)]
+pub struct Warpgroup {
+    /// Stands for its tensor cores, with an epoch for each `wgmma`, from 1.
+    agent: Option<Agent>,
+    finished: u32,
+    issued: VecDeque<Issued>,
+    sums: Vec<Sums>,
+    meeting: Meeting,
+}
+
+/// How far one thread has come, in `wgmma`s.
+#[derive(Default)]
+pub struct Issuer {
+    issued: u32,
+    groups: VecDeque<u32>,
+    waited: u32,
+    tickets: u32,
+    pub fenced: bool,
+}
+
+/// Pairs of a thread's registers, and where each pair lies among the sums.
+fn places(thread: usize, registers: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..registers).step_by(2).map(move |register| {
+        let (row, col) = accumulator_place(thread % 32, register);
+        (register, (thread % THREADS / 32 * 16 + row) * 2 * registers + col)
+    })
+}
+
+impl Machine<'_> {
+    /// The current thread's block and warpgroup.
+    fn warpgroup(&self) -> Checked<(usize, usize)> {
+        let (rank, group) = (self.me().rank, self.me().number / THREADS);
+        require!(group < self.blocks[rank].warpgroups.len(), Illegal, "{} needs 128 threads", self.instruction);
+        Ok((rank, group))
+    }
+
+    pub fn issue_wgmma(&mut self, acc: &mut [f32], product: Product) -> Checked {
+        let ((rank, index), site, n) = (self.warpgroup()?, self.site, 2 * acc.len());
+        let agent = self.blocks[rank].warpgroups[index].agent.unwrap_or_else(|| self.new_agent());
+        let (me, group) = (&mut self.threads[self.current], &mut self.blocks[rank].warpgroups[index]);
+        group.agent = Some(agent);
+        me.wgmma.issued += 1;
+        let number = me.wgmma.issued;
+
+        let mut ticket = acc[0].to_bits();
+        if let Some(sums) = group.sums.iter().find(|sums| sums.ticket == ticket) {
+            let intact = acc.iter().fold(0, |differs, value| differs | (value.to_bits() ^ ticket)) == 0;
+            require!(
+                intact && sums.values.len() == M * n,
+                MissingWait,
+                "the accumulator was changed while the wgmma at {} still had it: wait, and settle it, first",
+                Line::from(sums.last.1)
+            );
+        } else {
+            require!(me.wgmma.fenced, MissingFence, "wgmma needs a wgmma.fence after any other use of its accumulator");
+            ticket = TICKET | me.wgmma.tickets & 0xffff;
+            me.wgmma.tickets += 1;
+            let slot = group.sums.iter().position(|sums| sums.ticket == ticket).unwrap_or_else(|| {
+                group.sums.push(Sums { ticket, values: vec![0.0; M * n], last: (number, site), settled: 0 });
+                group.sums.len() - 1
+            });
+            let values = &mut group.sums[slot].values;
+            require!(values.len() == M * n, Divergence, "the threads of a warpgroup disagree on the wgmma's width");
+            places(me.number, acc.len())
+                .for_each(|(from, to)| values[to..to + 2].copy_from_slice(&acc[from..from + 2]));
+            acc.fill(f32::from_bits(ticket));
+        }
+
+        let place = (number - group.finished - 1) as usize;
+        let first = place == group.issued.len();
+        if first {
+            group.issued.push_back(Issued { product, ticket, n, site, checked: Vec::new() });
+            group.sums.iter_mut().filter(|sums| sums.ticket == ticket).for_each(|sums| sums.last = (number, site));
+        }
+        let issued = &mut group.issued[place];
+        require!(
+            (issued.product, issued.ticket) == (product, ticket),
+            Divergence,
+            "all threads of a warpgroup must give the same operands, but another gave different ones at {}",
+            Line::from(issued.site)
+        );
+        if issued.checked.iter().any(|clock| Rc::ptr_eq(clock, &me.view.others)) {
+            return Ok(());
+        }
+        issued.checked.push(me.view.others.clone());
+        if first {
+            // Each operand is 32 bytes deep, and a pass over the banks gives 128.
+            self.count(Cost { tensor_instructions: 1, shared_wavefronts: ((M + n) / 4) as u64, ..Cost::default() });
+        }
+        let access = Access { site: Some(site), epoch: number, agent, op: Op::Wgmma };
+        for ((descriptor, mn_major), extent) in product.operands.into_iter().zip([M, n]) {
+            require!(!mn_major || product.input != Input::Tf32, Illegal, "tf32 operands must be contiguous along k");
+            chunks(descriptor, extent, mn_major, |chunk| self.read_shared(chunk.address, 16, access).map(drop))?;
+        }
+        Ok(())
+    }
+
+    pub fn commit_wgmma(&mut self) {
+        let issuer = &mut self.me_mut().wgmma;
+        issuer.groups.push_back(issuer.issued);
+    }
+
+    /// Finishes all but the `newest` groups, once the whole warpgroup has come this far.
+    pub fn wait_for_wgmma(&mut self, newest: usize) -> Checked {
+        let (rank, index) = self.warpgroup()?;
+        let issuer = &mut self.me_mut().wgmma;
+        let done = issuer.groups.len().saturating_sub(newest);
+        let Some(target) = issuer.groups.drain(..done).next_back() else { return Ok(()) };
+        issuer.waited = target;
+        let terms = Terms { expected: THREADS, group: "warpgroup", orders: false };
+        if !self.meet(|machine| &mut machine.blocks[rank].warpgroups[index].meeting, terms)? {
+            return Ok(());
+        }
+        let first = self.current - self.me().number % THREADS;
+        let same = self.threads[first..first + THREADS].iter().all(|thread| thread.wgmma.waited == target);
+        require!(same, Divergence, "only some threads of the warpgroup issued a wgmma before this wait");
+        let block = &mut self.blocks[rank];
+        let group = &mut block.warpgroups[index];
+        for issued in group.issued.drain(..(target - group.finished) as usize) {
+            for sums in group.sums.iter_mut().filter(|sums| sums.ticket == issued.ticket) {
+                execute(&issued, &block.shared.bytes, &mut sums.values)?;
+            }
+        }
+        group.finished = target;
+        if let Some(agent) = group.agent {
+            (first..first + THREADS).for_each(|thread| self.learn(thread, News::Epoch(agent, target)));
+        }
+        Ok(())
+    }
+
+    /// Trades a ticket for its sums, if they are finished.
+    pub fn settle(&mut self, acc: &mut [f32]) -> Checked {
+        let (rank, index) = self.warpgroup()?;
+        let (me, all) = (&mut self.threads[self.current], &mut self.blocks[rank].warpgroups[index].sums);
+        let is_due = |sums: &Sums| {
+            sums.values.len() == THREADS * acc.len()
+                && sums.ticket == acc[0].to_bits()
+                && sums.last.0 <= me.wgmma.waited
+        };
+        let Some(slot) = all.iter().position(is_due) else { return Ok(()) };
+        let sums = &mut all[slot];
+        places(me.number, acc.len())
+            .for_each(|(to, from)| acc[to..to + 2].copy_from_slice(&sums.values[from..from + 2]));
+        me.wgmma.fenced = false;
+        sums.settled += 1;
+        if sums.settled == THREADS {
+            all.swap_remove(slot);
+        }
+        Ok(())
+    }
+
+    /// Refuses a value that is, or was computed from, a ticket.
+    #[inline]
+    pub fn check_not_ticket(&self, bits: u32) -> Checked {
+        // Arithmetic keeps a NaN's payload, but perhaps not its sign.
+        if bits & 0x7fff_0000 == TICKET { self.check_ticket(bits & !(1 << 31)) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_ticket(&self, ticket: u32) -> Checked {
+        let group = self.blocks[self.me().rank].warpgroups.get(self.me().number / THREADS);
+        let Some(sums) = group.and_then(|group| group.sums.iter().find(|sums| sums.ticket == ticket)) else {
+            return Ok(());
+        };
+        let cure = if sums.last.0 <= self.me().wgmma.waited { "settled" } else { "waited for" };
+        let detail = format!(
+            "{} uses the result of the wgmma at {} before it was {cure}",
+            self.instruction,
+            Line::from(sums.last.1)
+        );
+        Err(Fault::new(Kind::MissingWait, detail))
+    }
+
+    /// Called as a thread exits.
+    pub fn check_wgmma_done(&self) -> Checked {
+        let Issuer { issued, waited, .. } = self.me().wgmma;
+        require!(issued == waited, MissingWait, "the thread exits with {} wgmma not waited for", issued - waited);
+        Ok(())
+    }
+}
+
+/// Does the arithmetic. The operands were checked when it was issued, and any write to them since was a fault.
+fn execute(&Issued { product, n, .. }: &Issued, shared: &[u8], sums: &mut [f32]) -> Checked {
+    let input = product.input;
+    let depth = 8 * input.per_word();
+    let mut values = vec![0.0; depth * (M + n)];
+    let (a, b) = values.split_at_mut(depth * M);
+    for ((descriptor, mn_major), (values, extent)) in product.operands.into_iter().zip([(&mut *a, M), (&mut *b, n)]) {
+        chunks(descriptor, extent, mn_major, |Chunk { address, mn, k }| {
+            let bytes = shared[(address - BASE) as usize..][..16].as_chunks().0;
+            let words: [u32; 4] = std::array::from_fn(|word| u32::from_le_bytes(bytes[word]));
+            let (k, step) = if mn_major { (k, 1) } else { (k * depth / 2, extent) };
+            input.unpack(&words, &mut values[k * extent + mn..], step);
+            Ok(())
+        })?;
+    }
+    if !product.accumulate {
+        sums.fill(0.0);
+    }
+    multiply_add(sums, a, b, n);
+    Ok(())
+}
