@@ -1,1 +1,18 @@
 //! GPU matrix multiplication in Rust, kernels included.
+
+mod card;
+mod error;
+#[doc(hidden)]
+pub mod plan;
+mod problem;
+#[doc(hidden)]
+pub mod ptx;
+mod variant;
+
+#[doc(hidden)]
+pub use card::Card;
+pub use error::{Error, Result};
+pub use kernels_gpu::device::float::DType;
+#[doc(hidden)]
+pub use problem::{Problem, Storage};
+pub use variant::Variant;

@@ -1,1 +1,17 @@
-//! Everything that runs on the GPU: the device layer and the kernels.
+//! Everything that runs on the GPU. The same source compiles to PTX, and to ordinary code for the emulator.
+//!
+//! [`device`] is what a kernel can do, [`kernel!`] declares one, and [`gemm`] holds the ladder.
+
+#![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, asm_experimental_arch, core_float_math, stdarch_nvptx))]
+// Loops of constant length are unrolled, and their index then names a register.
+#![allow(clippy::needless_range_loop)]
+
+pub mod device;
+pub mod gemm;
+mod kernel;
+pub mod layout;
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod registry;
+
+pub use kernel::{Kernel, KernelInfo, Needs};

@@ -27,6 +27,10 @@ pub const KERNEL_FLAGS: &[&str] = &[
     "-Cllvm-args=-jump-threading-threshold=0",
     "-Cllvm-args=-simplifycfg-max-small-block-size=0",
     "-Cllvm-args=-enable-nontrivial-unswitch=false",
+    // Inline all but `#[inline(never)]`: a call would send the arrays that it borrows to local memory.
+    "-Cllvm-args=-inline-threshold=1000000",
+    "-Cllvm-args=-inlinecold-threshold=1000000",
+    "-Cllvm-args=-inline-cold-callsite-threshold=1000000",
     // Unroll every loop of constant length, so that arrays live in registers, and no other loop:
     // a remainder or a peeled turn is a second copy of any barrier inside.
     "-Cllvm-args=-unroll-threshold=100000",

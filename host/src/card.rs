@@ -1,0 +1,107 @@
+//! All that the planner may know about a GPU.
+
+use kernels_gpu::Needs;
+
+use crate::{Error, Result};
+
+/// A real card, or one that the emulator plays.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Card {
+    /// The model.
+    pub name: String,
+    /// The compute capability, times ten: 90 for Hopper.
+    pub arch: u32,
+    /// Streaming multiprocessors.
+    pub sms: u32,
+    /// The most shared memory that a block can have.
+    pub shared_per_block: u32,
+    /// The shared memory of an SM. Each block takes 1 KiB of it beyond its own.
+    pub shared_per_sm: u32,
+    /// The size of L2.
+    pub l2_bytes: u64,
+    /// The SMs' highest clock.
+    pub clock_ghz: f64,
+    /// The memory's peak rate, in GB/s.
+    pub bandwidth: f64,
+    /// f32 operations per SM and cycle, a multiply-add counting as two.
+    pub f32_per_cycle: f64,
+    /// The same for f16 on the tensor cores, summed in f32.
+    pub f16_per_cycle: f64,
+}
+
+/// From the data sheets: architecture, model, SMs, KiB of shared memory per SM, MiB of L2, GHz, GB/s, and operations
+/// per SM and cycle in f32 and f16.
+type Row = (u32, &'static str, u32, u32, u64, f64, f64, u32, u32);
+
+const MODELS: [Row; 8] = [
+    (70, "V100", 80, 96, 6, 1.53, 900.0, 128, 1024),
+    (75, "T4", 40, 64, 4, 1.59, 320.0, 128, 1024),
+    (80, "A100", 108, 164, 40, 1.41, 2039.0, 128, 2048),
+    (86, "A40", 84, 100, 6, 1.74, 696.0, 256, 1024),
+    (89, "L40S", 142, 100, 96, 2.52, 864.0, 256, 1024),
+    (90, "H100", 132, 228, 50, 1.98, 3350.0, 256, 4096),
+    (100, "B200", 148, 228, 126, 1.97, 7700.0, 256, 8192),
+    (120, "RTX 5090", 170, 100, 96, 2.41, 1792.0, 256, 512),
+];
+
+impl Card {
+    /// The names that [`named`](Self::named) knows.
+    pub fn targets() -> impl Iterator<Item = String> {
+        MODELS.iter().map(|row| format!("sm_{}", row.0))
+    }
+
+    /// A typical card of an architecture such as `sm_90`.
+    pub fn named(target: &str) -> Result<Self> {
+        let number =
+            if target == "sm_90a" { Some(90) } else { target.strip_prefix("sm_").and_then(|n| n.parse().ok()) };
+        let known = number.filter(|&arch| MODELS.iter().any(|row| row.0 == arch));
+        known.map(Self::typical).ok_or_else(|| {
+            let targets = Self::targets().collect::<Vec<_>>().join(", ");
+            Error::input(format!("unknown target `{target}`; the targets are {targets}"))
+        })
+    }
+
+    /// The figures of the nearest known architecture that isn't later. The driver's own then replace what they can.
+    pub fn typical(arch: u32) -> Self {
+        let row = MODELS.iter().rfind(|row| row.0 <= arch).unwrap_or(&MODELS[0]);
+        let &(_, name, sms, shared_kib, l2_mib, clock_ghz, bandwidth, f32_per_cycle, f16_per_cycle) = row;
+        Self {
+            name: name.into(),
+            arch,
+            sms,
+            shared_per_block: (shared_kib - u32::from(arch >= 80)) << 10,
+            shared_per_sm: shared_kib << 10,
+            l2_bytes: l2_mib << 20,
+            clock_ghz,
+            bandwidth,
+            f32_per_cycle: f32_per_cycle.into(),
+            f16_per_cycle: f16_per_cycle.into(),
+        }
+    }
+
+    /// Such as `sm_90`.
+    pub fn target(&self) -> String {
+        format!("sm_{}", self.arch)
+    }
+
+    /// Whether it has the instructions of `arch`. Hopper's are on no later card.
+    pub fn has(&self, arch: u32) -> bool {
+        if arch == 90 { self.arch == 90 } else { self.arch >= arch }
+    }
+
+    /// Whether a kernel runs on it.
+    pub fn runs(&self, needs: &Needs) -> bool {
+        self.has(needs.arch) && needs.shared_bytes <= self.shared_per_block
+    }
+
+    /// Microseconds to move `bytes` to or from memory, at the nine tenths of its peak that a copy reaches.
+    pub fn transfer_us(&self, bytes: f64) -> f64 {
+        bytes / (self.bandwidth * 900.0)
+    }
+}
+
+impl Default for Card {
+    fn default() -> Self {
+        Self::typical(90)
+    }
+}

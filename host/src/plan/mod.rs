@@ -1,0 +1,87 @@
+//! From a problem and a card to a list of launches, by arithmetic alone. Both back ends run the same plan.
+
+mod launch;
+mod passes;
+mod view;
+
+pub use launch::{Bindings, Launch, Params, TensorSpec};
+pub use passes::Partials;
+pub use view::{Place, Product, View};
+
+use crate::{Card, DType, Error, Problem, Result, Variant};
+
+/// Every way in which a variant can compute a product on a card. No size is zero, and α is not.
+pub type Planner = fn(&Product, &Card) -> Vec<Plan>;
+
+/// Launches that compute a product, in order, on one stream.
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// The kernels.
+    pub launches: Vec<Launch>,
+    /// The memory that they need besides A, B and C. It starts at a multiple of 256 bytes, and needn't be cleared.
+    pub scratch_bytes: u64,
+    /// The main kernel and its settings, in a few words.
+    pub label: String,
+    /// The cost model's time.
+    pub estimate_us: f64,
+}
+
+impl Plan {
+    /// A plan with no launches yet.
+    pub fn new(label: impl Into<String>) -> Self {
+        Self { label: label.into(), ..Self::default() }
+    }
+
+    /// Appends a launch that should take `us` microseconds.
+    pub fn push(&mut self, launch: Launch, us: f64) {
+        self.launches.push(Launch { estimate_us: us, ..launch });
+        self.estimate_us += us;
+    }
+
+    /// Sets `bytes` of scratch memory aside.
+    pub fn scratch(&mut self, bytes: u64) -> Place {
+        let offset = self.scratch_bytes;
+        self.scratch_bytes = offset.saturating_add(bytes).saturating_add(255) & !255;
+        Place::Scratch(offset)
+    }
+}
+
+/// The plan with the least estimate among those that need at most `scratch_limit` bytes.
+pub fn plan(problem: &Problem, variant: Variant, card: &Card, scratch_limit: u64) -> Result<Plan> {
+    let all = candidates(problem, variant, card)?;
+    let needed = all.iter().map(|plan| plan.scratch_bytes).min().unwrap_or(0);
+    let best = all.into_iter().find(|plan| plan.scratch_bytes <= scratch_limit);
+    best.ok_or(Error::OutOfMemory { needed, free: scratch_limit })
+}
+
+/// Every plan that the variant has for the problem, the least estimate first. There is at least one.
+pub fn candidates(problem: &Problem, variant: Variant, card: &Card) -> Result<Vec<Plan>> {
+    variant.check(problem.dtype, card)?;
+    if problem.m == 0 || problem.n == 0 {
+        return Ok(vec![Plan::new("nothing")]);
+    }
+    let product = Product::of(problem);
+    if problem.k == 0 || problem.alpha_is_zero {
+        return Ok(vec![passes::scale(&product, card)]);
+    }
+    let mut plans = variant.planner()(&product, card);
+    plans.retain(|plan| plan.launches.iter().all(|launch| launch.fits(card)));
+    if plans.is_empty() {
+        let (name, Problem { m, n, k, .. }) = (&card.name, problem);
+        return Err(Error::lacking(format!(
+            "`{variant}` can't launch {m}x{n}x{k} on the {name}; try a smaller problem"
+        )));
+    }
+    plans.sort_by(|a, b| a.estimate_us.total_cmp(&b.estimate_us));
+    Ok(plans)
+}
+
+pub(crate) fn none(_: &Product, _: &Card) -> Vec<Plan> {
+    Vec::new()
+}
+
+/// All the plans that are worth a look.
+pub(crate) fn auto(product: &Product, card: &Card) -> Vec<Plan> {
+    let _ = DType::F32;
+    none(product, card)
+}

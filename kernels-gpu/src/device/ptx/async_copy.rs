@@ -1,0 +1,79 @@
+//! Copies that go on while the thread does: `cp.async` (sm_80) and TMA (sm_90).
+//!
+//! `map` is the address of a two-dimensional tensor map. `x` counts along its rows, and `y` counts rows.
+
+/// Starts to copy `BYTES` (4, 8 or 16) to shared memory. Only the first `valid` are read; zeros follow them.
+#[inline(always)]
+pub fn cp_async<const BYTES: u32>(to: u32, from: u64, valid: u32) {
+    if BYTES == 16 {
+        // Only this size can bypass L1.
+        ptx!("cp.async.cg.shared.global [{}], [{}], 16, {};", in(reg32) to, in(reg64) from, in(reg32) valid);
+    } else {
+        ptx!("cp.async.ca.shared.global [{}], [{}], {}, {};",
+             in(reg32) to, in(reg64) from, const BYTES, in(reg32) valid);
+    }
+}
+
+/// Closes a group of this thread's `cp.async` copies.
+#[inline(always)]
+pub fn cp_async_commit() {
+    ptx!("cp.async.commit_group;");
+}
+
+/// Waits until at most `PENDING` of this thread's groups are unfinished.
+#[inline(always)]
+pub fn cp_async_wait<const PENDING: u32>() {
+    ptx!("cp.async.wait_group {};", const PENDING);
+}
+
+/// Starts to copy a box to shared memory. Its bytes count towards the mbarrier `barrier`.
+#[inline(always)]
+pub fn tma_load(to: u32, map: u64, x: u32, y: u32, barrier: u32) {
+    ptx!("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}, {{{}, {}}}], [{}];",
+         in(reg32) to, in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) barrier);
+}
+
+/// As `tma_load`, to the same address and mbarrier in each block whose rank is a bit of `blocks`.
+#[inline(always)]
+pub fn tma_multicast(to: u32, map: u64, x: u32, y: u32, barrier: u32, blocks: u16) {
+    ptx!("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster \
+          [{}], [{}, {{{}, {}}}], [{}], {};",
+         in(reg32) to, in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) barrier, in(reg16) blocks);
+}
+
+/// Starts to copy a box from shared memory.
+#[inline(always)]
+pub fn tma_store(map: u64, x: u32, y: u32, from: u32) {
+    ptx!("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [{}, {{{}, {}}}], [{}];",
+         in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) from);
+}
+
+/// Closes a group of this thread's TMA stores.
+#[inline(always)]
+pub fn tma_commit() {
+    ptx!("cp.async.bulk.commit_group;");
+}
+
+/// Waits until at most `PENDING` of this thread's groups still read shared memory.
+#[inline(always)]
+pub fn tma_wait_read<const PENDING: u32>() {
+    ptx!("cp.async.bulk.wait_group.read {};", const PENDING);
+}
+
+/// A hint: fetches a box into L2. It reads nothing, as far as the program can tell.
+#[inline(always)]
+pub fn tma_prefetch(map: u64, x: u32, y: u32) {
+    ptx!("cp.async.bulk.prefetch.tensor.2d.L2.global [{}, {{{}, {}}}];", in(reg64) map, in(reg32) x, in(reg32) y);
+}
+
+/// A hint: fetches the map itself into the TMA unit's cache.
+#[inline(always)]
+pub fn tma_prefetch_map(map: u64) {
+    ptx!("prefetch.tensormap [{}];", in(reg64) map);
+}
+
+/// Orders this thread's accesses to shared memory with those of TMA and `wgmma`.
+#[inline(always)]
+pub fn fence_proxy_async() {
+    ptx!("fence.proxy.async.shared::cta;");
+}

@@ -1,0 +1,31 @@
+//! Arithmetic and conversions. All round to nearest, ties to even.
+
+/// `a * b + c`, rounded once.
+#[inline(always)]
+pub fn fma(a: f32, b: f32, c: f32) -> f32 {
+    core::f32::math::mul_add(a, b, c)
+}
+
+/// Widens an f16.
+#[inline(always)]
+pub fn f16_to_f32(bits: u16) -> f32 {
+    pure!("cvt.f32.f16 {}, {};", reg32, in(reg16) bits)
+}
+
+/// Rounds to f16.
+#[inline(always)]
+pub fn f32_to_f16(value: f32) -> u16 {
+    pure!("cvt.rn.f16.f32 {}, {};", reg16, in(reg32) value)
+}
+
+/// Rounds two values to f16, in one word. Needs sm_80.
+#[inline(always)]
+pub fn pack_f16(low: f32, high: f32) -> u32 {
+    pure!("cvt.rn.f16x2.f32 {}, {}, {};", reg32, in(reg32) high, in(reg32) low)
+}
+
+/// Rounds two values to bf16, in one word. Needs sm_80.
+#[inline(always)]
+pub fn pack_bf16(low: f32, high: f32) -> u32 {
+    pure!("cvt.rn.bf16x2.f32 {}, {}, {};", reg32, in(reg32) high, in(reg32) low)
+}

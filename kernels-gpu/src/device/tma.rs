@@ -1,0 +1,61 @@
+//! The Tensor Memory Accelerator (sm_90): one thread asks, and a whole box of a matrix is copied.
+//!
+//! Outside the matrix, a load reads zeros and a store writes nothing.
+
+pub use super::isa::{fence_proxy_async, tma_commit as commit, tma_wait_read as wait_read};
+use super::mbarrier::Mbarrier;
+use super::{Shared, isa};
+
+/// Describes a matrix and a box size to TMA. The host encodes it, and it travels in the kernel's parameter at a
+/// multiple of 64 bytes.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, align(16))]
+pub struct TensorMap(pub [u64; 16]);
+
+/// A [`TensorMap`] where TMA can read it. In `[x, y]`, `x` counts along a stored row.
+#[derive(Clone, Copy, Debug)]
+pub struct Tensor(u64);
+
+impl Tensor {
+    /// The map at `offset` bytes into the kernel's parameter, as `offset_of!` gives it. A reference won't do: on the
+    /// GPU it would point at a copy.
+    #[inline]
+    pub fn in_params(offset: usize) -> Self {
+        Self(isa::params_address() + offset as u64)
+    }
+
+    /// Starts to load a box, whose bytes count towards `full`.
+    #[inline]
+    #[track_caller]
+    pub fn load(self, [x, y]: [u32; 2], to: Shared<u8>, full: Mbarrier) {
+        isa::tma_load(to.address(), self.0, x, y, full.0.address());
+    }
+
+    /// As [`load`](Self::load), into each block of the cluster whose rank is a bit of `blocks`.
+    #[inline]
+    #[track_caller]
+    pub fn multicast(self, [x, y]: [u32; 2], to: Shared<u8>, full: Mbarrier, blocks: u16) {
+        isa::tma_multicast(to.address(), self.0, x, y, full.0.address(), blocks);
+    }
+
+    /// Starts to store a box. Those who wrote it must have called [`fence_proxy_async`] and met this thread.
+    #[inline]
+    #[track_caller]
+    pub fn store(self, [x, y]: [u32; 2], from: Shared<u8>) {
+        isa::tma_store(self.0, x, y, from.address());
+    }
+
+    /// Fetches a box into L2. L2 is coherent, so this may come before the previous kernel has ended.
+    #[inline]
+    #[track_caller]
+    pub fn prefetch(self, [x, y]: [u32; 2]) {
+        isa::tma_prefetch(self.0, x, y);
+    }
+
+    /// Fetches the map itself, which the first copy would otherwise wait for.
+    #[inline]
+    #[track_caller]
+    pub fn prefetch_map(self) {
+        isa::tma_prefetch_map(self.0);
+    }
+}

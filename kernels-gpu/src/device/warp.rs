@@ -1,0 +1,74 @@
+//! The 32 threads that run in step. All 32 must reach each call.
+
+pub use super::isa::{elect_one, sync_warp};
+use super::{isa, thread};
+
+/// Threads in a warp.
+pub const WARP_SIZE: u32 = 32;
+
+/// The thread's index in its warp, in a block whose width is a multiple of 32.
+#[inline]
+pub fn lane_id() -> u32 {
+    thread::thread_idx_x() % WARP_SIZE
+}
+
+/// A 32-bit value that lanes can exchange.
+pub trait Word: Copy {
+    /// The value with these bits.
+    fn from_word(word: u32) -> Self;
+    /// The value's bits.
+    fn to_word(self) -> u32;
+}
+
+impl Word for u32 {
+    #[inline]
+    fn from_word(word: u32) -> Self {
+        word
+    }
+    #[inline]
+    fn to_word(self) -> u32 {
+        self
+    }
+}
+
+impl Word for f32 {
+    #[inline]
+    fn from_word(word: u32) -> Self {
+        f32::from_bits(word)
+    }
+    #[inline]
+    fn to_word(self) -> u32 {
+        self.to_bits()
+    }
+}
+
+/// The value of lane `lane`. After it, the assembler knows that a branch on the result is uniform.
+#[inline]
+#[track_caller]
+pub fn shuffle_idx<T: Word>(value: T, lane: u32) -> T {
+    T::from_word(isa::shuffle_idx(value.to_word(), lane))
+}
+
+/// The value of the lane whose index differs by the bits of `mask`.
+#[inline]
+#[track_caller]
+pub fn shuffle_xor<T: Word>(value: T, mask: u32) -> T {
+    T::from_word(isa::shuffle_xor(value.to_word(), mask))
+}
+
+/// The value of the lane `delta` above, or this lane's own if there is none.
+#[inline]
+#[track_caller]
+pub fn shuffle_down<T: Word>(value: T, delta: u32) -> T {
+    T::from_word(isa::shuffle_down(value.to_word(), delta))
+}
+
+/// Combines all lanes' values, in the same order every time. Every lane gets the result.
+#[inline]
+#[track_caller]
+pub fn reduce<T: Word>(mut value: T, combine: impl Fn(T, T) -> T) -> T {
+    for step in 0..5 {
+        value = combine(value, shuffle_xor(value, 16 >> step));
+    }
+    value
+}

@@ -1,0 +1,29 @@
+//! Warpgroup MMA (sm_90a): four warps multiply tiles straight from shared memory, asynchronously.
+//!
+//! The order is [`fence`], [`multiply`] as often as needed, [`commit`], [`wait`], [`settle`].
+
+use super::float::{DType, Element};
+use super::isa;
+pub use super::isa::{wgmma_commit as commit, wgmma_fence as fence, wgmma_settle as settle, wgmma_wait as wait};
+
+/// Threads in a warpgroup.
+pub const WARPGROUP: u32 = 128;
+
+/// Starts `acc = a·b`, or `acc += a·b`, on 64 × 2·`REGS` outputs and 32 bytes of k.
+///
+/// `a` and `b` come from `layout::descriptor`. `A_MN` and `B_MN` are 1 for a 16-bit operand that is contiguous along m
+/// or n, and 0 for one that is contiguous along k.
+#[inline]
+#[track_caller]
+pub fn multiply<T: Element, const REGS: usize, const A_MN: u32, const B_MN: u32>(
+    acc: &mut [f32; REGS],
+    a: u64,
+    b: u64,
+    accumulate: bool,
+) {
+    match T::DTYPE {
+        DType::F32 | DType::Tf32 => isa::wgmma::<REGS, 1, 0, 0>(acc, a, b, accumulate),
+        DType::F16 => isa::wgmma::<REGS, 2, A_MN, B_MN>(acc, a, b, accumulate),
+        DType::Bf16 => isa::wgmma::<REGS, 3, A_MN, B_MN>(acc, a, b, accumulate),
+    }
+}
