@@ -25,7 +25,8 @@ impl MapElement {
     }
 }
 
-/// A two-dimensional tensor map. Outside the tensor, loads give zeros and stores do nothing.
+/// A two-dimensional tensor map. Outside the tensor, loads give zeros and stores do nothing, but for one thing: a
+/// store rounds the end of each row up to 16 bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TensorMap {
     /// Of the first element.

@@ -136,13 +136,11 @@ impl Machine<'_> {
         let mut tile = vec![0; map.tile_bytes()];
         self.blocks[self.me().rank].shared.offset(address, tile.len(), read.op)?;
         for (to, bytes) in rows(&map, corner) {
+            // The hardware stores whole chunks, even past the end of a row.
+            let bytes = bytes.start..bytes.end.next_multiple_of(16);
             for at in bytes.clone().step_by(16) {
-                let len = (bytes.end - at).min(16);
-                tile[at..at + len].copy_from_slice(self.read_shared(
-                    swizzle(address + at as u32, map.swizzle),
-                    len,
-                    read,
-                )?);
+                let from = swizzle(address + at as u32, map.swizzle);
+                tile[at..at + 16].copy_from_slice(self.read_shared(from, 16, read)?);
             }
             self.write_global(to, &tile[bytes], Access { agent: writer, ..read })?;
         }
