@@ -19,7 +19,7 @@ pub mod wgmma;
 
 #[cfg(not(target_arch = "nvptx64"))]
 #[doc(hidden)]
-pub mod isa;
+pub use emulator::isa;
 pub use memory::{Global, Plain, Shared};
 #[cfg(target_arch = "nvptx64")]
 pub use ptx as isa;
