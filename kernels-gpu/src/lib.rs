@@ -11,6 +11,7 @@ pub mod device;
 pub mod gemm;
 mod kernel;
 pub mod layout;
+pub mod primitives;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod registry;
 

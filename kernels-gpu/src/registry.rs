@@ -9,6 +9,7 @@ static ROWS: &[&[&KernelInfo]] = &[
     pack::KERNELS,
     &[&reduce::REDUCE.info, &reduce::REDUCE_SM90.info],
     &[&scale::SCALE.info],
+    crate::primitives::KERNELS,
 ];
 
 /// Every kernel that is compiled to PTX.
