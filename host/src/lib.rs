@@ -1,6 +1,9 @@
 //! GPU matrix multiplication in Rust, kernels included.
 
 mod card;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod error;
 #[doc(hidden)]
 pub mod plan;

@@ -1,3 +1,5 @@
 //! The `oxgemm` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    oxgemm::cli::main()
+}

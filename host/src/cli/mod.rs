@@ -1,0 +1,56 @@
+//! The `oxgemm` command line: a module per command, and what they share.
+
+#![warn(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed pipe; see `output`")]
+
+#[macro_use]
+mod output;
+
+mod job;
+mod output_file;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Multiplies matrices on an NVIDIA GPU with kernels written in Rust, or on an emulator where there is none.
+///
+/// Without a command, it multiplies seeded random matrices, checks the result and times it.
+#[derive(Parser)]
+#[command(name = "oxgemm", version, args_conflicts_with_subcommands = true)]
+#[command(after_help = "Exit status: 0 done, 1 a check failed, 2 bad input, 3 this machine lacks something.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write or submit a PBS or Slurm job that runs another command
+    Job(job::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn dispatch(cli: Cli) -> anyhow::Result<()> {
+    let Some(command) = cli.command else { return Ok(Cli::command().print_help()?) };
+    match command {
+        Command::Job(args) => job::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "oxgemm", &mut script);
+            out!("{}", String::from_utf8(script)?);
+            Ok(())
+        }
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    status::report(dispatch(Cli::parse()))
+}
+
+#[test]
+fn options_are_consistent() {
+    Cli::command().debug_assert();
+}

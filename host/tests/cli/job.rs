@@ -1,0 +1,71 @@
+//! `oxgemm job`. The script `.ci/slurm` tries it against a real Slurm.
+
+use crate::support::{Outcome, Sandbox, oxgemm};
+
+fn directives(script: &str, prefix: &str) -> Vec<String> {
+    script.lines().filter_map(|line| Some(line.strip_prefix(prefix)?.to_owned())).collect()
+}
+
+#[test]
+fn pbs_asks_as_its_manual_says() {
+    let script = oxgemm("job --scheduler pbs --gpu H200 --time 90m --queue gpu --account lab --module cuda/13 -- list");
+    let script = script.ok().stdout;
+    let select = "-l select=1:ncpus=4:mem=32gb:ngpus=1:gpu_model=H200";
+    assert_eq!(
+        directives(&script, "#PBS "),
+        ["-N oxgemm", select, "-l walltime=01:30:00", "-q gpu", "-A lab", "-j oe"]
+    );
+    assert!(script.contains("module load 'cuda/13'") && script.contains("export OXGEMM_BACKEND=gpu"));
+    assert!(!script.contains("CUDA_VISIBLE_DEVICES="));
+}
+
+#[test]
+fn a_job_on_the_emulator_asks_for_no_gpu() {
+    let script = oxgemm("job --scheduler slurm --cpus 2 --memory 1GB -- --backend emulator").ok().stdout;
+    assert_eq!(
+        directives(&script, "#SBATCH --"),
+        ["job-name=oxgemm", "ntasks=1", "cpus-per-task=2", "mem=1G", "time=01:00:00"]
+    );
+    assert!(!script.contains("OXGEMM_BACKEND"));
+}
+
+#[test]
+fn a_benchmark_fans_out() {
+    let sandbox = Sandbox::new();
+    let listed = sandbox.run("job --scheduler pbs --gpu H100,A100 --tasks 3 -- bench").ok().stdout;
+    assert_eq!(listed.lines().count(), 2);
+    let script = sandbox.read("results/A100.sh");
+    assert!(script.contains("gpu_model=A100\n") && script.contains("#PBS -J 1-3\n#PBS -r y\n"), "{script}");
+    assert!(script.contains(r#"--shard "$PBS_ARRAY_INDEX"/3"#) && script.contains("--resume"), "{script}");
+    assert!(!oxgemm("job --scheduler pbs --tasks 1 -- bench").ok().stdout.contains("-J"));
+}
+
+#[test]
+fn mistakes_are_found_before_the_queue() {
+    oxgemm("job --scheduler pbs --time 1:30 -- list").fails(2, "HH:MM:SS");
+    oxgemm("job --scheduler pbs --gpu H200:ngpus=8 -- list").fails(2, "letters, digits");
+    oxgemm("job --scheduler pbs -- --variant tield").fails(2, "tield");
+    oxgemm("job --scheduler pbs -- --backend auto").fails(2, "never falls back");
+    oxgemm("job --scheduler pbs --tasks 2 -- list").fails(2, "bench");
+    oxgemm("job --scheduler pbs --tasks 2 -- bench --out all.json").fails(2, "leave out --out");
+}
+
+#[test]
+fn a_missing_submitter_is_named() {
+    let sandbox = Sandbox::new();
+    for (scheduler, submitter) in [("pbs", "qsub is not on PATH"), ("slurm", "sbatch is not on PATH")] {
+        let mut command = sandbox.command(&format!("job --scheduler {scheduler} --submit -- list"));
+        Outcome::of(command.env("PATH", sandbox.path("empty"))).fails(3, submitter);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn every_argument_reaches_the_program_as_it_was_typed() {
+    let words = ["a b", "it's", "$(touch oops)", "`id`", "*", "", "two\nlines\r\n#PBS -q x", "é\\n'\t"];
+    let sandbox = Sandbox::new();
+    let mut job = sandbox.command("job --scheduler pbs --program /usr/bin/printf -- [%s]");
+    sandbox.write("job.sh", Outcome::of(job.args(words)).ok().stdout);
+    let printed = Outcome::of(sandbox.program("bash").arg("job.sh")).ok().stdout;
+    assert_eq!(printed, words.map(|word| format!("[{word}]")).concat());
+}
