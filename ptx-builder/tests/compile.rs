@@ -1,0 +1,102 @@
+//! Compiles small kernel crates for real. Without `rust-src` or `ptxas` a test is skipped, unless
+//! `OXGEMM_REQUIRE_TOOLS` is set.
+
+use std::path::Path;
+use std::{env, fs};
+
+use libtest_mimic::{Arguments, Trial};
+use ptx_builder::{Error, PtxBuilder, toolkit};
+use tempfile::TempDir;
+
+/// A crate with one kernel, whose thread `t` runs `body` on the array `to`.
+struct Crate(TempDir);
+
+impl Crate {
+    fn new(body: &str) -> Self {
+        let new = Self(TempDir::new().unwrap());
+        fs::create_dir(new.0.path().join("src")).unwrap();
+        new.edit(body);
+        new
+    }
+
+    fn edit(&self, body: &str) {
+        let source = format!(
+            "#![no_std]
+            use kernels_gpu::device::{{Global, thread}};
+            fn body(to: &Global<u32>) {{ let t = thread::thread_idx_x(); {body} }}
+            kernels_gpu::kernel! {{
+                pub static K: Kernel<Global<u32>> = body, \"k\", kernels_gpu::Needs::threads(64)
+            }}"
+        );
+        fs::write(self.0.path().join("src/lib.rs"), source).unwrap();
+    }
+
+    fn builder(&self) -> PtxBuilder {
+        // The folder of `cargo run -p ptx-builder`, so that `core` is compiled once.
+        PtxBuilder::new(self.0.path()).cache(Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("ptx"))
+    }
+}
+
+fn text(builder: PtxBuilder) -> String {
+    builder.build().unwrap().remove(0).text
+}
+
+/// Without the flags, threads of one warp would wait at different barriers, which can hang a GPU.
+fn a_barrier_between_two_branches_is_not_copied() {
+    let kernel = Crate::new("if t == 0 { to.write(0, 1) } thread::sync_threads(); if t == 0 { to.write(1, 2) }");
+    let barriers = |builder| text(builder).lines().filter(|line| line.starts_with("bar")).count();
+    assert_eq!(barriers(kernel.builder()), 1);
+
+    let guards = ["JumpThreading", "jump-threading", "simplifycfg", "unswitch"];
+    let unguarded = |flags: &mut Vec<String>| flags.retain(|flag| !guards.iter().any(|guard| flag.contains(guard)));
+    assert_eq!(barriers(kernel.builder().edit_flags(unguarded)), 2, "rustc may no longer need the flags");
+}
+
+fn stored_ptx_is_refused_once_it_or_its_source_changes() {
+    let kernel = Crate::new("to.write(t.into(), 1234)");
+    let folder = kernel.0.path().join("ptx");
+    let builder = kernel.builder().copy_to(&folder);
+    let built = builder.build().unwrap();
+    assert_eq!(builder.stored().unwrap(), built);
+
+    fs::write(folder.join("k.ptx"), built[0].text.replace("1234", "4321")).unwrap();
+    assert!(matches!(builder.check(), Err(Error::Differs(entry)) if entry == "k"));
+
+    kernel.edit("to.write(t.into(), no_such_value)");
+    assert!(matches!(builder.stored(), Err(Error::Stale)));
+    assert!(builder.build().unwrap_err().to_string().contains("no_such_value"));
+}
+
+fn ptxas_finds_an_array_in_local_memory() {
+    let usage = |index: &str| {
+        let body = format!(
+            "let row: [u32; 256] = core::array::from_fn(|i| to.read(i as u64)); to.write(t.into(), row[{index}])"
+        );
+        toolkit::assemble(&text(Crate::new(&body).builder()), "k", "sm_90a").unwrap().usage
+    };
+    let (fixed, varying) = (usage("7"), usage("to.read(t.into()) as usize % 256"));
+    assert!(fixed.is_clean() && fixed.registers > 0, "{fixed:?}");
+    assert!(!varying.is_clean() && varying.local_bytes == 1024, "{varying:?}");
+}
+
+fn main() {
+    let required = env::var_os("OXGEMM_REQUIRE_TOOLS").is_some();
+    let compiles = ptx_builder::rust_src().is_ok();
+    let assembles = compiles && toolkit::find("ptxas").is_ok();
+    macro_rules! trial {
+        ($test:ident if $able:expr) => {
+            Trial::test(stringify!($test), || {
+                $test();
+                Ok(())
+            })
+            .with_ignored_flag(!$able && !required)
+        };
+    }
+    let trials = vec![
+        trial!(a_barrier_between_two_branches_is_not_copied if compiles),
+        trial!(stored_ptx_is_refused_once_it_or_its_source_changes if compiles),
+        trial!(ptxas_finds_an_array_in_local_memory if assembles),
+    ];
+    // One at a time: side by side, each would compile `core`.
+    libtest_mimic::run(&Arguments { test_threads: Some(1), ..Arguments::from_args() }, trials).exit();
+}
