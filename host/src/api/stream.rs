@@ -1,0 +1,109 @@
+//! Queues of products.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::{fmt, ptr};
+
+use super::storage::{Access, Queue};
+use super::{Element, Handle, MatMut, MatRef, Options, Output};
+use crate::backend::{Backend, Outcome};
+use crate::{Result, driver};
+
+/// A queue of products. Streams run side by side, and wait for each other only where they share a [`Matrix`] that one
+/// of them writes. Dropping a stream waits for its work on such matrices.
+///
+/// On the emulator each call has finished when it returns.
+///
+/// [`Matrix`]: super::Matrix
+pub struct Stream {
+    pub(super) backend: Arc<Backend>,
+    /// `None` on the emulator.
+    queue: Option<Arc<Queue>>,
+}
+
+impl Stream {
+    pub(super) fn new(backend: Arc<Backend>) -> Result<Self> {
+        let stream = backend.gpu().map(|gpu| driver::Stream::new(gpu.context())).transpose()?;
+        Ok(Self { backend, queue: stream.map(Queue::new) })
+    }
+
+    /// Queues work on a `CUstream` that something else owns, such as cust's `Stream::as_inner()`.
+    ///
+    /// # Safety
+    /// `raw` must be null or a stream of the handle's context that outlives the result, which must not be leaked.
+    /// `CU_STREAM_PER_THREAD` is not allowed.
+    pub unsafe fn from_raw(handle: &Handle, raw: *mut c_void) -> Result<Self> {
+        // SAFETY: the caller's promise; after our drop, the queue is closed and the handle unused.
+        let stream = unsafe { driver::Stream::borrowed(handle.backend().require_gpu()?.context(), raw) };
+        Ok(Self { backend: Arc::clone(&handle.stream.backend), queue: Some(Queue::new(stream)) })
+    }
+
+    /// The `CUstream`, for other libraries; null on the emulator.
+    pub fn as_raw(&self) -> *mut c_void {
+        self.queue.as_ref().map_or(ptr::null_mut(), |queue| queue.stream.get().as_raw())
+    }
+
+    /// Waits for everything queued so far.
+    pub fn synchronize(&self) -> Result<()> {
+        self.queue.as_ref().map_or(Ok(()), |queue| queue.stream.get().synchronize())
+    }
+
+    /// Queues C ← α·A·B + β·C.
+    pub fn gemm<T: Element, U: Output<T>>(
+        &self,
+        alpha: f32,
+        a: MatRef<T>,
+        b: MatRef<T>,
+        beta: f32,
+        c: MatMut<U>,
+    ) -> Result<Outcome> {
+        self.gemm_with(&mut Options::new(), alpha, a, b, beta, c)
+    }
+
+    /// [`gemm`](Self::gemm) with options.
+    pub fn gemm_with<T: Element, U: Output<T>>(
+        &self,
+        options: &mut Options,
+        alpha: f32,
+        a: MatRef<T>,
+        b: MatRef<T>,
+        beta: f32,
+        c: MatMut<U>,
+    ) -> Result<Outcome> {
+        let call = options.call((alpha, beta), [a, b], &c);
+        let uses = [
+            (a.storage, Access::Read, "A"),
+            (b.storage, Access::Read, "B"),
+            (c.0.storage, Access::Write, "C"),
+            (options.workspace.map(|workspace| &workspace.0), Access::Write, "the workspace"),
+        ];
+        let uses = || uses.iter().filter_map(|&(storage, access, name)| Some((storage?, access, name)));
+        let stream = self.queue.as_ref().map(|queue| queue.stream.get());
+        uses().try_for_each(|(storage, _, name)| storage.require_in(stream.map(|stream| stream.context()), name))?;
+
+        if let Some(queue) = &self.queue {
+            uses().try_for_each(|(storage, access, _)| storage.prepare(queue, access))?;
+        }
+        // SAFETY: each view lies within its storage, which is on this device and outlasts the work that it is told of
+        // here; or it was made from raw parts, with that promise. C and the workspace are borrowed alone.
+        let outcome = unsafe { self.backend.gemm(&call, options.variant, &options.policy(), stream) };
+        if let Some(queue) = &self.queue {
+            uses().for_each(|(storage, access, _)| storage.commit(queue, access));
+        }
+        outcome
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if let Some(queue) = &self.queue {
+            queue.close();
+        }
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Stream({:?})", self.as_raw())
+    }
+}

@@ -1,0 +1,90 @@
+//! Products of the reference's matrices. All their bytes go to the back end and all of C's come back, so an offset
+//! becomes a misaligned address there, and guard values show stray writes.
+
+use cpu_ref::{Element, Layout, Matrix};
+
+use super::{Backend, Call, Operand, Outcome, Policy};
+use crate::plan::Plan;
+use crate::{DType, Problem, Result, Variant};
+
+/// The reference's name for a type.
+pub fn element_of(dtype: DType) -> Element {
+    [Element::F32, Element::Tf32, Element::F16, Element::Bf16][dtype as usize]
+}
+
+/// The kernels' name for a type.
+pub fn dtype_of(element: Element) -> DType {
+    match element {
+        Element::F32 => DType::F32,
+        Element::Tf32 => DType::Tf32,
+        Element::F16 => DType::F16,
+        Element::Bf16 => DType::Bf16,
+    }
+}
+
+impl Operand {
+    /// A matrix whose storage begins at `address`.
+    pub fn of(address: u64, layout: Layout, element: Element) -> Self {
+        let Layout { rows, cols, row_stride, col_stride, offset } = layout;
+        let [rows, cols, row_stride, col_stride] = [rows, cols, row_stride, col_stride].map(|number| number as u64);
+        let address = address + (offset * element.size()) as u64;
+        Self { address, rows, cols, row_stride, col_stride, dtype: dtype_of(element) }
+    }
+}
+
+/// C ← α·A·B + β·C, on the host.
+#[allow(missing_docs)]
+pub struct HostCall<'a> {
+    pub a: &'a Matrix,
+    pub b: &'a Matrix,
+    pub c: &'a mut Matrix,
+    pub alpha: f32,
+    pub beta: f32,
+}
+
+impl HostCall<'_> {
+    /// The problem, as it will be on the back end.
+    pub fn problem(&self) -> Result<Problem> {
+        self.at([0; 3]).problem_anywhere()
+    }
+
+    fn at(&self, addresses: [u64; 3]) -> Call {
+        let matrices = [self.a, self.b, &*self.c];
+        let [a, b, c] = [0, 1, 2].map(|i| Operand::of(addresses[i], matrices[i].layout(), matrices[i].element()));
+        Call { a, b, c, alpha: self.alpha, beta: self.beta }
+    }
+}
+
+impl Backend {
+    /// Plans and runs a product.
+    pub fn multiply(&self, job: HostCall, variant: Variant, policy: &Policy) -> Result<Outcome> {
+        let plan = self.plan(&job.problem()?, variant)?;
+        // SAFETY: `mirrored` gives a call on memory that it keeps, and the pool gives the scratch.
+        self.mirrored(job, &plan, |call| unsafe {
+            self.gemm(call, variant, &Policy { workspace: None, ..*policy }, None)
+        })
+    }
+
+    /// Runs a plan that was made for [`HostCall::problem`] and this card.
+    pub fn multiply_with(&self, job: HostCall, plan: &Plan) -> Result<()> {
+        // SAFETY: as above. A plan for another problem is caught by the emulator, and can't reach the host from a card.
+        self.mirrored(job, plan, |call| unsafe { self.run(plan, call) })
+    }
+
+    fn mirrored<T>(&self, job: HostCall, plan: &Plan, run: impl FnOnce(&Call) -> Result<T>) -> Result<T> {
+        let problem = job.problem()?;
+        let storage = [job.a.bytes(), job.b.bytes(), job.c.bytes()];
+        // The emulator works in place where it can: that copies nothing, and leaves a huge stride's gaps untouched.
+        if self.gpu().is_none() && storage.iter().all(|bytes| bytes.is_empty() || bytes.as_ptr().addr() % 16 == 0) {
+            let c = job.c.bytes_mut().as_mut_ptr().cast_const();
+            let starts = [job.a.bytes().as_ptr(), job.b.bytes().as_ptr(), c];
+            // An empty vector's address is 1.
+            return run(&job.at(starts.map(|start| start as u64 & !15)));
+        }
+        self.require_room(storage.iter().map(|bytes| bytes.len() as u64).sum())?;
+        self.admit(&problem, plan)?;
+        let buffers = [self.upload(storage[0])?, self.upload(storage[1])?, self.upload(storage[2])?];
+        let outcome = run(&job.at([0, 1, 2].map(|i| buffers[i].address())))?;
+        buffers[2].read(0, job.c.bytes_mut()).map(|()| outcome)
+    }
+}
