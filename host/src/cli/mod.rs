@@ -5,8 +5,13 @@
 #[macro_use]
 mod output;
 
+mod conformance;
 mod job;
+mod list;
+mod options;
 mod output_file;
+mod plan;
+mod selftest;
 mod status;
 
 use std::process::ExitCode;
@@ -26,6 +31,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show the variants, and whether this machine can run them
+    List(list::Args),
+    /// Show what would be launched for a problem on a card, and why
+    Plan(plan::Args),
+    /// Run the conformance cases on this machine's back end
+    Selftest(selftest::Args),
     /// Write or submit a PBS or Slurm job that runs another command
     Job(job::Args),
     /// Print a completion script for a shell
@@ -35,6 +46,9 @@ enum Command {
 fn dispatch(cli: Cli) -> anyhow::Result<()> {
     let Some(command) = cli.command else { return Ok(Cli::command().print_help()?) };
     match command {
+        Command::List(args) => list::run(args),
+        Command::Plan(args) => plan::run(args),
+        Command::Selftest(args) => selftest::run(args),
         Command::Job(args) => job::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

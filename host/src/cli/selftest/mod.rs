@@ -1,0 +1,103 @@
+//! `oxgemm selftest`: the conformance cases on this machine's back end.
+
+mod runner;
+mod tally;
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use super::conformance::{Case, Depth, Group, Suite};
+use super::options::{self, BackendOptions};
+use super::status::Failure;
+use crate::backend::Backend;
+use crate::{DType, Variant};
+use runner::Runner;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run every case, not a seeded share; on the emulator that takes many minutes
+    #[arg(long)]
+    full: bool,
+    /// Only these variants
+    #[arg(long, value_delimiter = ',', value_parser = options::variant())]
+    variant: Vec<Variant>,
+    /// Only these input types
+    #[arg(long, value_delimiter = ',', value_parser = options::dtype())]
+    dtype: Vec<DType>,
+    /// Only these groups of cases
+    #[arg(long, value_delimiter = ',')]
+    group: Vec<Group>,
+    /// Only cases whose plan has this text in its label or in a kernel's name
+    #[arg(long, value_name = "TEXT")]
+    kernel: Option<String>,
+    /// Run this case alone, as a failure printed it; may be repeated
+    #[arg(long, value_name = "CASE", conflicts_with_all = ["full", "variant", "dtype", "group", "seed"])]
+    case: Vec<Case>,
+    /// Leave out the guards around each matrix, so that compute-sanitizer sees any access beyond it
+    #[arg(long)]
+    tight: bool,
+    /// Chooses the share of the cases, and their values
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// On a GPU, a case that takes this long has hung
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// Print the cases, and run none
+    #[arg(long, conflicts_with = "json")]
+    list: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    backend: BackendOptions,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let backend = args.backend.open()?;
+    let mut cases = if args.case.is_empty() { choose(&args, &backend)? } else { args.case.clone() };
+    for case in &args.case {
+        // A case that can't even be planned is the user's mistake, not a kernel's.
+        let other = case.target.as_ref().map(|target| runner::open_for(&backend, &args.backend, target)).transpose()?;
+        let backend = other.as_ref().unwrap_or(&backend);
+        backend.admit(&case.problem()?, &case.plan(backend.card())?)?;
+    }
+    cases.iter_mut().for_each(|case| case.tight |= args.tight);
+
+    let mut runner = Runner::new(backend, &args.backend, &cases);
+    if let Some(text) = &args.kernel {
+        cases.retain(|case| runner.mentions(case, text));
+    }
+    ensure!(!cases.is_empty(), "these filters leave no case; `selftest --list` shows what there is");
+    if args.list {
+        cases.iter().for_each(|case| outln!("{case}"));
+        return Ok(());
+    }
+    runner.quiet = args.json;
+    let tally = runner.run(&cases, Duration::from_secs(args.timeout.into()));
+    tally.print(runner.backend(), args.json)?;
+    ensure!(tally.failed == 0, Failure::Check(format!("{} of {} cases failed", tally.failed, cases.len())));
+    ensure!(tally.passed > 0, Failure::Lacking("none of the cases could run here".into()));
+    Ok(())
+}
+
+fn choose(args: &Args, backend: &Backend) -> Result<Vec<Case>> {
+    let depth = if args.full { Depth::Full } else { Depth::Quick };
+    let suite = Suite { card: backend.card(), on_gpu: backend.gpu().is_some(), depth, seed: args.seed };
+    for variant in &args.variant {
+        variant.check(variant.dtypes()[0], backend.card())?;
+    }
+    fn passes<T: PartialEq>(filter: &[T], value: &T) -> bool {
+        filter.is_empty() || filter.contains(value)
+    }
+    let mut subjects = suite.subjects();
+    subjects.retain(|subject| passes(&args.variant, &subject.variant) && passes(&args.dtype, &subject.dtype));
+    let groups = Group::value_variants().iter().filter(|group| passes(&args.group, group));
+    let mut cases: Vec<_> = groups.flat_map(|&group| suite.cases(group, &subjects)).collect();
+    if let Some(target) = args.backend.selection().target {
+        cases.retain(|case| case.target.as_ref().is_none_or(|other| *other == target));
+        cases.iter_mut().for_each(|case| case.target = Some(target.clone()));
+    }
+    Ok(cases)
+}
