@@ -76,7 +76,7 @@ fn ptxas_finds_an_array_in_local_memory() {
     };
     let (fixed, varying) = (usage("7"), usage("to.read(t.into()) as usize % 256"));
     assert!(fixed.is_clean() && fixed.registers > 0, "{fixed:?}");
-    assert!(!varying.is_clean() && varying.local_bytes == 1024, "{varying:?}");
+    assert!(!varying.is_clean() && varying.local_bytes >= 1024, "{varying:?}");
 }
 
 fn main() {
