@@ -6,8 +6,10 @@
 mod output;
 
 mod conformance;
+mod files;
 mod job;
 mod list;
+mod multiply;
 mod options;
 mod output_file;
 mod plan;
@@ -33,6 +35,8 @@ struct Cli {
 enum Command {
     /// Show the variants, and whether this machine can run them
     List(list::Args),
+    /// Multiply two files: .npy, .safetensors or text
+    Multiply(multiply::Args),
     /// Show what would be launched for a problem on a card, and why
     Plan(plan::Args),
     /// Run the conformance cases on this machine's back end
@@ -47,6 +51,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<()> {
     let Some(command) = cli.command else { return Ok(Cli::command().print_help()?) };
     match command {
         Command::List(args) => list::run(args),
+        Command::Multiply(args) => multiply::run(args),
         Command::Plan(args) => plan::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Job(args) => job::run(args),
@@ -57,6 +62,11 @@ fn dispatch(cli: Cli) -> anyhow::Result<()> {
             Ok(())
         }
     }
+}
+
+/// The parser of the command line.
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 /// Runs the command that the process's arguments name.

@@ -2,4 +2,8 @@
 
 mod general;
 mod job;
+mod list;
+mod multiply;
+mod plan;
+mod selftest;
 mod support;

@@ -1,0 +1,179 @@
+//! Matrices as text, the way NumPy, MATLAB, pandas and spreadsheets save them.
+//!
+//! Whatever is left out (a title, column names, row labels) is noted, and whatever has two readings is refused with
+//! its line: a silently wrong matrix is the worst outcome.
+
+mod lines;
+mod number;
+#[cfg(test)]
+mod tests;
+
+use anyhow::{Context, Result, bail, ensure};
+use cpu_ref::{Layout, Matrix};
+
+use lines::Row;
+pub use number::Decimal;
+
+/// The user's answers to what a file may leave open.
+#[derive(Clone, Copy, Default)]
+pub struct Dialect {
+    /// Whether the first row holds column names.
+    pub header: Option<bool>,
+    pub decimal: Option<Decimal>,
+}
+
+/// The numbers in a file, by rows.
+#[derive(Debug)]
+pub struct Grid {
+    pub rows: usize,
+    pub cols: usize,
+    pub values: Vec<f64>,
+    pub notes: Vec<String>,
+}
+
+const SAY_HEADER: &str = "name the files that have a header, as in --header a,b, or give --header none";
+
+pub fn parse(bytes: &[u8], tab_separated: bool, dialect: Dialect) -> Result<Grid> {
+    let text = lines::decode(bytes)?;
+    let (mut rows, delimiter) = lines::split(&text, tab_separated);
+    while rows.pop_if(|row| row.filled().next().is_none()).is_some() {}
+    let mut notes = Vec::new();
+
+    let named = rows.iter().take_while(|row| row.filled().all(number::is_name)).count();
+    let (preamble, body) = rows.split_at(named);
+    ensure!(!body.is_empty(), "it holds no numbers");
+    // A spreadsheet pads its rows to one width, with empty columns on either side.
+    let filled = |cell: &std::borrow::Cow<str>| !cell.is_empty();
+    let left = rows.iter().filter_map(|row| row.cells.iter().position(filled)).min().unwrap_or(0);
+    let right = body.iter().filter_map(|row| row.cells.iter().rposition(filled)).max().map_or(left, |last| last + 1);
+
+    let names = preamble.iter().rfind(|row| row.filled().next().is_some());
+    let (header, body) = match names {
+        Some(names) if names.filled().count() > 1 || right - left == 1 => (Some(names), body),
+        _ if starts_with_header(body, left, delimiter, dialect)? => (body.first(), &body[1..]),
+        _ => (names, body),
+    };
+    let first = body.first().context("it holds column names but no numbers")?;
+    if header.is_some() {
+        notes.push(format!("took what is above line {} for a header", first.line));
+    }
+
+    let labelled = right - left > 1 && has_row_labels(header, body, left, right);
+    if labelled {
+        notes.push("took the first column for row labels".into());
+    }
+    let columns = left + usize::from(labelled)..right;
+    // A column that has a name but no values is missing data, not padding.
+    let named_to = header.filter(|_| delimiter.is_some()).and_then(|header| header.cells.iter().rposition(filled));
+    let columns =
+        columns.start..columns.end.max(named_to.filter(|&last| last < first.cells.len()).map_or(0, |last| last + 1));
+
+    let cells = || body.iter().flat_map(|row| row.cells.iter().skip(columns.start).map(|cell| (row.line, &**cell)));
+    let decimal = dialect.decimal.map_or_else(|| decimal_mark(cells(), delimiter), Ok)?;
+    let mut values = Vec::new();
+    for row in body {
+        let Some(cells) = row.cells.get(columns.clone()) else {
+            let longest = body.iter().find(|row| row.cells.len() >= columns.end).unwrap_or(first);
+            let (has, other) = (row.filled().count(), longest.filled().count());
+            bail!("line {} has {has} values, but line {} has {other}", row.line, longest.line);
+        };
+        for (column, cell) in (columns.start + 1..).zip(cells) {
+            values.push(value(cell, decimal).with_context(|| format!("line {}, column {column}", row.line))?);
+        }
+    }
+    Ok(Grid { rows: body.len(), cols: columns.len(), values, notes })
+}
+
+fn cell<'a>(row: &'a Row, column: usize) -> &'a str {
+    row.cells.get(column).map_or("", |cell| cell)
+}
+
+/// Whether the first of `rows`, which holds something other than names, is a header all the same.
+fn starts_with_header(rows: &[Row], left: usize, delimiter: Option<char>, dialect: Dialect) -> Result<bool> {
+    let [first, below @ ..] = rows else { return Ok(false) };
+    // pandas numbers the columns of a frame that has no names, and leaves the corner above its index empty.
+    let counts_from = |start: usize| {
+        let cells = first.cells.get(start..).unwrap_or_default();
+        !cells.is_empty() && cells.iter().zip(0..).all(|(cell, index)| *cell == index.to_string())
+    };
+    let corner = cell(first, left);
+    if below.is_empty() {
+        return Ok(dialect.header == Some(true));
+    }
+    if corner.is_empty() && counts_from(left + 1) {
+        return Ok(true);
+    }
+    if let Some(header) = dialect.header {
+        return Ok(header);
+    }
+    let line = first.line;
+    let one_column_of_floats = first.cells.len() == 1 && below.iter().all(|row| cell(row, 0).contains(['.', 'e']));
+    if counts_from(left) && (delimiter.is_some() && first.cells.len() > 1 || one_column_of_floats) {
+        bail!("line {line} counts from 0, so it may be data or pandas's column numbers; {SAY_HEADER}");
+    }
+    if number::is_name(corner) && below.iter().all(|row| number::is_name(cell(row, left))) {
+        bail!("the rows have labels, so line {line} may be data or column names; {SAY_HEADER}");
+    }
+    Ok(false)
+}
+
+fn has_row_labels(header: Option<&Row>, body: &[Row], left: usize, right: usize) -> bool {
+    let labels = || body.iter().map(|row| cell(row, left));
+    let names_the_rest = header.is_some_and(|header| {
+        let rest = right - left - 1;
+        // pandas leaves the corner empty, and calls it "Unnamed: 0" once read back; R leaves it out.
+        matches!(cell(header, left), "" | "Unnamed: 0") && (left + 1..right).all(|at| !cell(header, at).is_empty())
+            || rest > 1
+                && header.cells.len() == left + rest
+                && labels().zip(1..).all(|(label, row)| label == row.to_string())
+    });
+    names_the_rest || labels().all(number::is_name)
+}
+
+/// Finds the mark from a cell that only one mark can read.
+fn decimal_mark<'a>(cells: impl Iterator<Item = (usize, &'a str)>, delimiter: Option<char>) -> Result<Decimal> {
+    let mut undecided = None;
+    for (line, cell) in cells.filter(|(_, cell)| cell.contains(['.', ','])) {
+        match (number::parse(cell, Decimal::Point), number::parse(cell, Decimal::Comma)) {
+            (Some(_), None) => return Ok(Decimal::Point),
+            (None, Some(_)) => return Ok(Decimal::Comma),
+            // Semicolons come from locales in which 1.234 is a whole number.
+            (Some(point), Some(comma)) if cell.contains(',') || delimiter == Some(';') => {
+                undecided.get_or_insert((line, cell, point, comma));
+            }
+            _ => {}
+        }
+    }
+    match undecided {
+        None => Ok(Decimal::Point),
+        Some((line, cell, point, comma)) => {
+            bail!("line {line}: {cell} is {point} with --decimal point and {comma} with --decimal comma; give one")
+        }
+    }
+}
+
+fn value(cell: &str, decimal: Decimal) -> Result<f64> {
+    number::parse(cell, decimal).with_context(|| {
+        let shown: String = cell.chars().take(40).collect();
+        if cell.is_empty() {
+            "the cell is empty; write 0 or nan there".to_owned()
+        } else if number::is_missing(cell) {
+            format!("{shown:?} marks a missing value; write 0 or nan there")
+        } else if number::is_number(cell) {
+            format!("{shown:?} has another decimal mark than the rest of the file, or than --decimal names")
+        } else {
+            format!("{shown:?} is not a plain real number; fix it, or start the line with # if it isn't data")
+        }
+    })
+}
+
+/// Writes each value with the fewest digits that give the same f32 back.
+pub fn write(file: &mut dyn std::io::Write, matrix: &Matrix, delimiter: char) -> Result<()> {
+    let Layout { rows, cols, .. } = matrix.layout();
+    for row in 0..rows {
+        for col in 0..cols {
+            write!(file, "{:?}{}", matrix.get(row, col), if col + 1 == cols { '\n' } else { delimiter })?;
+        }
+    }
+    Ok(())
+}

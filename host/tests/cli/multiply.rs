@@ -1,0 +1,108 @@
+//! `oxgemm multiply`. The readers have their own tests, in `host/src/cli/files`.
+
+use half::f16;
+use npyz::WriterBuilder;
+
+use crate::support::Sandbox;
+
+fn save<T: npyz::AutoSerialize + Copy>(sandbox: &Sandbox, name: &str, shape: &[u64], values: &[T]) {
+    let mut file = Vec::new();
+    let mut writer = npyz::WriteOptions::new().default_dtype().shape(shape).writer(&mut file).begin_nd().unwrap();
+    writer.extend(values.iter().copied()).unwrap();
+    writer.finish().unwrap();
+    sandbox.write(name, file);
+}
+
+fn load<T: npyz::Deserialize>(sandbox: &Sandbox, name: &str) -> (Vec<u64>, Vec<T>) {
+    let array = npyz::NpyFile::new(std::fs::File::open(sandbox.path(name)).unwrap()).unwrap();
+    (array.shape().to_vec(), array.into_vec().unwrap())
+}
+
+/// `a` is 2×3 and `b` is 3×2, as f16 `.npy` and as text; `v.npy` is an f64 vector of 3.
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    save(&sandbox, "a.npy", &[2, 3], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0].map(f16::from_f32));
+    save(&sandbox, "b.npy", &[3, 2], &[7.0, 8.0, 9.0, 10.0, 11.0, 12.0].map(f16::from_f32));
+    save(&sandbox, "v.npy", &[3], &[1.0, 0.0, -1.0f64]);
+    sandbox.write("a.csv", "1,2,3\n4,5,6\n");
+    sandbox.write("b.tsv", "7\t8\n9\t10\n11\t12\n");
+    sandbox
+}
+
+const PRODUCT: [f32; 4] = [58.0, 64.0, 139.0, 154.0];
+
+#[test]
+fn the_type_comes_from_the_files() {
+    let sandbox = sandbox();
+    let report = sandbox.run("multiply a.npy b.npy -o c.npy --variant hopper --check --json").json();
+    assert_eq!((&report["dtype"], &report["check"]["passed"]), (&"f16".into(), &true.into()));
+    assert_eq!(load(&sandbox, "c.npy"), (vec![2, 2], PRODUCT.map(f16::from_f32).to_vec()));
+
+    sandbox.run("multiply a.npy b.npy -o c.npy --out-dtype f32").ok();
+    assert_eq!(load(&sandbox, "c.npy").1.as_slice() as &[f32], PRODUCT);
+    assert!(sandbox.run("multiply a.npy b.tsv -o d.npy --dtype bf16").ok().stderr.contains("no bf16"));
+    assert_eq!(load(&sandbox, "d.npy").1.as_slice() as &[f32], PRODUCT);
+}
+
+#[test]
+fn transposes_factors_and_tensors() {
+    let sandbox = sandbox();
+    sandbox.run("multiply b.tsv a.csv --transpose-a --transpose-b -o c.csv").ok();
+    assert_eq!(sandbox.read("c.csv"), "58.0,139.0\n64.0,154.0\n");
+    sandbox.run("multiply a.csv b.tsv --alpha -1 --beta 2 --add c.csv -o c.csv --check full").ok();
+    assert_eq!(sandbox.read("c.csv"), "58.0,214.0\n-11.0,154.0\n");
+
+    sandbox.run("multiply a.csv b.tsv -o c.safetensors:w --dtype bf16").ok();
+    sandbox.run("multiply c.safetensors c.safetensors:w -o d.txt --out-dtype f32").ok();
+    assert_eq!(sandbox.read("d.txt"), "12260.0 13568.0\n29468.0 32612.0\n");
+    sandbox.run("multiply a.csv b.tsv -o c.safetensors").fails(2, "other tensors, which would be lost");
+}
+
+#[test]
+fn vectors_and_empty_matrices_behave_as_in_numpy() {
+    let sandbox = sandbox();
+    save::<f32>(&sandbox, "2x0.npy", &[2, 0], &[]);
+    for (operands, shape, values) in [
+        ("a.csv v.npy", vec![2], vec![-2.0f32, -2.0]),
+        ("v.npy b.tsv", vec![2], vec![-4.0, -4.0]),
+        ("v.npy v.npy", vec![], vec![2.0]),
+        ("2x0.npy 2x0.npy --transpose-b", vec![2, 2], vec![0.0; 4]),
+        ("2x0.npy a.csv --transpose-a", vec![0, 3], vec![]),
+    ] {
+        let notes = sandbox.run(&format!("multiply {operands} -o c.npy --check")).ok().stderr;
+        assert_eq!(notes.contains("holds f64, which becomes f32"), operands.contains("v.npy"));
+        assert_eq!(load(&sandbox, "c.npy"), (shape, values), "{operands}");
+    }
+}
+
+#[test]
+fn overflow_in_the_result_is_noted() {
+    assert!(
+        sandbox().run("multiply a.npy b.npy -o c.npy --alpha 1000").ok().stderr.contains("2 elements of the result")
+    );
+}
+
+#[test]
+fn bad_input_leaves_the_older_file() {
+    let sandbox = sandbox();
+    sandbox.write("c.npy", "older");
+    let whole = std::fs::read(sandbox.path("a.npy")).unwrap();
+    sandbox.write("cut.npy", &whole[..whole.len() - 1]);
+    save::<f32>(&sandbox, "tall.npy", &[1 << 28, 0], &[]);
+    for (line, status, message) in [
+        ("a.npy a.npy", 2, "inner sizes 3 and 2 don't match; they would if you add --transpose-b"),
+        ("a.npy nothing.npy", 2, "cannot read nothing.npy"),
+        ("cut.npy b.npy", 2, "cut short"),
+        ("a.npy b.xlsx", 2, "extension"),
+        ("a.npy b.tsv", 2, "--dtype"),
+        ("a.csv b.tsv --variant hopper", 2, "--dtype f16"),
+        ("a.npy b.npy --beta 1", 2, "--add"),
+        ("a.npy b.npy --beta 1 --add a.npy", 2, "the product is 2x2"),
+        ("a.npy b.npy --variant hopper --target sm_80", 3, "wmma, mma, auto"),
+        ("tall.npy tall.npy --transpose-b", 3, "bytes"),
+    ] {
+        sandbox.run(&format!("multiply {line} -o c.npy")).fails(status, message);
+        assert_eq!(sandbox.read("c.npy"), "older");
+    }
+    sandbox.run("multiply a.npy b.npy -o nowhere/c.npy").fails(2, "does not exist");
+}

@@ -1,0 +1,48 @@
+//! `oxgemm selftest`, and through it the conformance cases on the emulator.
+
+use std::collections::BTreeSet;
+
+use crate::support::{Outcome, Sandbox, oxgemm};
+
+#[test]
+fn every_kernel_conforms() {
+    let outcome = oxgemm("selftest --json");
+    let report = outcome.json();
+    let ran: BTreeSet<_> = report["kernels"].as_array().unwrap().iter().filter_map(|name| name.as_str()).collect();
+    let is_primitive = |name| kernels_gpu::primitives::KERNELS.iter().any(|primitive| primitive.name == name);
+    let compiled = kernels_gpu::registry::kernels().map(|kernel| kernel.name);
+    let missed: Vec<_> = compiled.filter(|&name| !is_primitive(name) && !ran.contains(name)).collect();
+    assert!(missed.is_empty(), "no case ran {missed:?}");
+    assert_eq!(report["variants"].as_object().unwrap().len(), oxgemm::Variant::all().len());
+}
+
+#[test]
+fn filters_choose_cases_and_a_listed_case_runs_alone() {
+    let listed = oxgemm("selftest --list --variant mma --dtype bf16 --group hard --kernel scale").ok().stdout;
+    assert!(
+        listed.lines().all(|case| case.starts_with("mma bf16 ") && (case.contains("alpha=0") || case.contains("x0 ")))
+    );
+    let case = listed.lines().next().unwrap();
+    let report = Outcome::of(Sandbox::new().command("selftest --json --case").arg(case)).json();
+    assert_eq!((&report["passed"], &report["backend"]), (&1.into(), &"emulator".into()));
+}
+
+#[test]
+fn a_full_run_has_the_whole_blas_grid() {
+    let listed = oxgemm("selftest --list --full --variant tiled --group blas").ok().stdout;
+    assert_eq!(listed.lines().count(), 6 * 6 * 6 * 4 * 3 * 3);
+}
+
+#[test]
+fn bad_requests() {
+    oxgemm("selftest --variant tiled --dtype f16").fails(2, "leave no case");
+    oxgemm("selftest --variant hopper --target sm_80").fails(3, "needs sm_90a");
+    for (case, message) in [
+        ("tiled f32 f32 4x4", "MxNxK"),
+        ("tiled f16 f16 4x4x4", "takes f32"),
+        ("tiled f32 f32 4x4x4 c=0,1,0", "overlaps itself"),
+        ("tiled f32 f32 4x4x4 plan=other", "no plan has the case's label"),
+    ] {
+        Outcome::of(Sandbox::new().command("selftest --case").arg(case)).fails(2, message);
+    }
+}
