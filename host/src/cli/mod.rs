@@ -5,14 +5,19 @@
 #[macro_use]
 mod output;
 
+mod bench;
 mod conformance;
 mod files;
 mod job;
 mod list;
+mod measure;
 mod multiply;
+mod numbers;
 mod options;
 mod output_file;
 mod plan;
+mod results;
+mod run;
 mod selftest;
 mod status;
 
@@ -29,6 +34,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    run: run::Args,
 }
 
 #[derive(Subcommand)]
@@ -37,6 +44,10 @@ enum Command {
     List(list::Args),
     /// Multiply two files: .npy, .safetensors or text
     Multiply(multiply::Args),
+    /// Check and time variants, shapes and types against cuBLAS
+    Bench(bench::Args),
+    /// Measure errors against f64 on many kinds of data, beside those of cuBLAS
+    Accuracy(bench::Series),
     /// Show what would be launched for a problem on a card, and why
     Plan(plan::Args),
     /// Run the conformance cases on this machine's back end
@@ -48,10 +59,12 @@ enum Command {
 }
 
 fn dispatch(cli: Cli) -> anyhow::Result<()> {
-    let Some(command) = cli.command else { return Ok(Cli::command().print_help()?) };
+    let Some(command) = cli.command else { return run::run(cli.run) };
     match command {
         Command::List(args) => list::run(args),
         Command::Multiply(args) => multiply::run(args),
+        Command::Bench(args) => bench::run(args),
+        Command::Accuracy(series) => bench::accuracy(series),
         Command::Plan(args) => plan::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Job(args) => job::run(args),

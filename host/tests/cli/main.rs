@@ -1,9 +1,12 @@
 //! Tests that run the `oxgemm` binary, a module per command.
 
+mod bench;
 mod general;
 mod job;
 mod list;
 mod multiply;
 mod plan;
+mod run;
 mod selftest;
 mod support;
+mod timing;

@@ -17,7 +17,7 @@ use cpu_ref::{Element, Matrix};
 
 use super::output_file;
 pub use source::{Source, Stored};
-pub use text::{Decimal, Dialect};
+pub use text::{Decimal, Dialect, lines};
 
 #[derive(Clone, Debug, PartialEq)]
 enum Format {

@@ -14,7 +14,8 @@ use clap::{ArgMatches, CommandFactory};
 use super::status::Failure;
 use super::{Cli, output_file};
 use resources::{Memory, WallTime, plain_name};
-use script::{Script, quote};
+use script::Script;
+pub use script::quote;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,7 +3,7 @@
 //! Whatever is left out (a title, column names, row labels) is noted, and whatever has two readings is refused with
 //! its line: a silently wrong matrix is the worst outcome.
 
-mod lines;
+pub mod lines;
 mod number;
 #[cfg(test)]
 mod tests;

@@ -1,0 +1,149 @@
+//! `oxgemm bench` and `oxgemm accuracy`: variants × shapes × types, each checked and then timed against cuBLAS.
+
+mod compare;
+mod csv;
+mod ledger;
+mod rows;
+mod runner;
+mod select;
+mod shapes;
+mod summary;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use cpu_ref::Coverage;
+
+use super::measure::{Meter, Method};
+use super::options::BackendOptions;
+use super::output;
+use super::results::{FORMAT, Machine, Record, ResultFile, command_line};
+use super::status::Failure;
+use ledger::{Ledger, Storage};
+use rows::Rows;
+use runner::Runner;
+use select::{Job, Selection};
+
+/// The options of `accuracy`, all of which `bench` has too.
+#[derive(clap::Args)]
+pub struct Series {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    method: Method,
+    #[command(flatten)]
+    storage: Storage,
+    #[command(flatten)]
+    backend: BackendOptions,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Measure nothing, and show what changed between two result files
+    #[arg(long, num_args = 2, value_names = ["OLD", "NEW"], action = clap::ArgAction::Set)]
+    #[arg(conflicts_with_all = ["out", "csv", "suite", "shapes", "size", "shape", "variant", "dtype", "count"])]
+    compare: Vec<PathBuf>,
+    #[command(flatten)]
+    candidates: Candidates,
+    #[command(flatten)]
+    series: Series,
+}
+
+#[derive(Default, clap::Args)]
+pub struct Candidates {
+    /// Time the planner's first N candidates for each case, beside its estimates
+    #[arg(long = "candidates", value_name = "N", num_args = 0..=1, default_missing_value = "12")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    count: Option<u16>,
+    /// Take only candidates whose label holds this text; may be repeated
+    #[arg(long, visible_alias = "filter", value_name = "TEXT", requires = "count")]
+    label: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Bench,
+    /// Also measures each result's errors against f64, and cuBLAS's.
+    Accuracy,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    match &args.compare[..] {
+        [old, new] => compare::run(old, new, args.series.storage.json),
+        _ => args.series.run(Kind::Bench, &args.candidates),
+    }
+}
+
+pub fn accuracy(series: Series) -> Result<()> {
+    series.run(Kind::Accuracy, &Candidates::default())
+}
+
+impl Series {
+    fn run(&self, kind: Kind, candidates: &Candidates) -> Result<()> {
+        let Self { selection, method, storage, .. } = self;
+        storage.check(selection.shapes.as_deref())?;
+        let data = selection.open_data(kind)?;
+        let backend = self.backend.open()?;
+        let mut jobs = selection.jobs(kind, &backend, &data)?;
+        if let Some(shard) = storage.shard {
+            let problems = jobs.chunk_by(Job::same_problem).skip(shard.index - 1).step_by(shard.count);
+            jobs = problems.flatten().cloned().collect();
+        }
+        let settings = method.settings(&selection.factors, candidates.count.map(Into::into));
+        let meter = Meter::new(&backend, &settings, method.check.unwrap_or(Coverage::Sample))?;
+        let fresh = ResultFile {
+            format: FORMAT,
+            kind: if kind == Kind::Bench { "bench" } else { "accuracy" }.into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            command: command_line(),
+            machine: Machine::of(&backend)?,
+            settings: settings.clone(),
+            shard: storage.shard,
+            group: storage.group.clone(),
+            groups: storage.groups.clone(),
+            results: Vec::new(),
+            pending: jobs.iter().map(|job| job.case.clone()).collect(),
+        };
+        let ledger = Ledger::open(fresh, storage)?;
+        let mut rows = (!storage.json && !storage.csv).then(|| Rows::new(&ledger.file));
+        if let Some(rows) = rows.as_mut().filter(|_| !ledger.handed_over) {
+            rows.print_header(&ledger.file);
+            ledger.file.results.iter().for_each(|record| rows.print(record));
+        }
+
+        let (bar, known) = (output::progress(ledger.file.pending.len()), ledger.file.results.len());
+        let mut runner = Runner { kind, meter: &meter, candidates, ledger, rows, bar, first_failure: None };
+        runner.run(&jobs)?;
+        let Runner { ledger, bar, first_failure, .. } = runner;
+        bar.finish_and_clear();
+        let file = &ledger.file;
+        if !file.pending.is_empty() {
+            ensure!(file.results.len() > known, Failure::Lacking("the card has stopped answering".into()));
+            note!("a kernel's fault has ended this process's use of the card; a new process goes on");
+            std::process::exit(ledger.hand_over()?);
+        }
+        let is_filtered_out = file.results.is_empty() && !candidates.label.is_empty();
+        ensure!(!is_filtered_out, "no candidate's label holds that text; `oxgemm plan` shows the labels");
+
+        if storage.json {
+            output::print_json(file)?;
+        } else if storage.csv {
+            out!("{}", csv::of(file)?);
+        } else if let Some(table) = summary::of(&file.results) {
+            outln!("\n{table}");
+        }
+        verdict(&file.results, first_failure)
+    }
+}
+
+/// Fails if any case did, with the status of the gravest cause.
+fn verdict(records: &[Record], first_failure: Option<anyhow::Error>) -> Result<()> {
+    let (total, not_run) = (records.len(), records.iter().filter(|record| record.error.is_some()).count());
+    let wrong = records.iter().filter(|record| !record.passed()).count() - not_run;
+    if wrong > 0 {
+        bail!(Failure::Check(format!("{wrong} of {total} results were wrong")));
+    }
+    // Only a fault in an earlier process of this run leaves a failure whose cause is not at hand.
+    let cause = || first_failure.unwrap_or_else(|| anyhow!(Failure::Check("a kernel faulted".into())));
+    if not_run > 0 { Err(cause().context(format!("{not_run} of {total} cases could not run"))) } else { Ok(()) }
+}

@@ -1,0 +1,120 @@
+//! `oxgemm` without a command: one seeded multiplication, checked, timed and compared with cuBLAS.
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::measure::{Data, Entry, Inputs, Meter, Method, Spare, Trial, default_size};
+use super::numbers::figure;
+use super::options::{self, BackendOptions, ProblemOptions};
+use super::output::print_json;
+use super::results::{Case, FORMAT, Record, Settings, Speed};
+use super::status::Failure;
+use crate::Variant;
+use crate::backend::element_of;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The kernel to run; `list` describes each
+    #[arg(long, default_value = "auto", value_parser = options::variant())]
+    variant: Variant,
+    #[command(flatten)]
+    problem: ProblemOptions,
+    /// What the matrices hold: a distribution, as `bench --help` lists them, or a matrix file
+    #[arg(long, default_value = "uniform")]
+    data: String,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    method: Method,
+    #[command(flatten)]
+    backend: BackendOptions,
+}
+
+/// What `--json` prints.
+#[derive(Serialize)]
+struct Report<'a> {
+    format: u64,
+    backend: &'a str,
+    device: &'a str,
+    #[serde(flatten)]
+    settings: &'a Settings,
+    #[serde(flatten)]
+    record: &'a Record,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let data = Data::open(&args.data)?;
+    let backend = args.backend.open()?;
+    let spec = args.problem.resolve(args.variant.dtypes()[0], default_size(&backend))?;
+    let problem = spec.problem()?;
+    let plan = backend.plan(&problem, args.variant)?;
+    backend.admit(&problem, &plan)?;
+
+    let settings = args.method.settings(&args.problem.factors, None);
+    let meter = Meter::new(&backend, &settings, args.method.check.unwrap_or_default())?;
+    let mut spare = Spare::default();
+    let inputs = Inputs::new(spec, &data, settings.seed, &mut spare)?;
+    let mut result = spare.take(element_of(spec.out_dtype), spec.layouts()[2])?;
+    let mut entries = vec![Entry::new(Case::new(args.variant.name(), &spec, data.name()), Some(plan))];
+    Trial::new(&meter, &inputs, None, &mut result)?.run(&mut entries);
+    let Entry { record, failure, .. } = entries.pop().context("the card stopped answering")?;
+    failure.map_or(Ok(()), Err)?;
+
+    let report = Report {
+        format: FORMAT,
+        backend: backend.name(),
+        device: backend.device_name(),
+        settings: &settings,
+        record: &record,
+    };
+    if args.json {
+        print_json(&report)?
+    } else {
+        report.print()
+    }
+    ensure!(record.passed(), Failure::Check(format!("{} gave a wrong result", args.variant)));
+    Ok(())
+}
+
+impl Report<'_> {
+    fn print(&self) {
+        let Self { settings, record, .. } = self;
+        let case = &record.case;
+        let output = if case.out_dtype == case.dtype { String::new() } else { format!(" to {}", case.out_dtype) };
+        outln!("card       {}", self.device);
+        outln!("variant    {} ({})", case.variant, record.plan.as_deref().unwrap_or_default());
+        outln!(
+            "problem    {}, {}{output}, layout {}, α {}, β {}, {} data, seed {}",
+            case.shape,
+            case.dtype,
+            case.layout,
+            settings.alpha,
+            settings.beta,
+            case.data,
+            settings.seed
+        );
+        record.check.iter().for_each(|check| outln!("check      {}", check.text));
+        print_speed(&record.burst, &format!("{} cache, burst", settings.cache));
+        record.sustained.iter().for_each(|speed| print_speed(speed, &format!("{} cache, sustained", settings.cache)));
+        if record.passed() && self.backend == "emulator" {
+            outln!("time       needs a GPU; `oxgemm explain --variant {}` shows what limits this kernel", case.variant);
+        }
+    }
+}
+
+fn print_speed(speed: &Speed, conditions: &str) {
+    let (Some(time), Some(tflops)) = (&speed.time_ms, speed.tflops) else { return };
+    let [median, q1, q3] = [time.median, time.q1, time.q3].map(figure);
+    outln!("time       {median} ms (quartiles {q1} to {q3}, {} rounds, {conditions})", time.samples.len());
+    outln!("speed      {} TFLOP/s", figure(tflops));
+    if let Some(peer) = &speed.cublas {
+        let (tflops, [low, high]) = (figure(peer.tflops), peer.interval);
+        outln!(
+            "cuBLAS     {tflops} TFLOP/s ({}); ours is {:.3} of it ({low:.3} to {high:.3})",
+            peer.algorithm,
+            peer.ratio
+        );
+    }
+    speed.clocks.iter().for_each(|clocks| outln!("clock      {clocks}"));
+}
