@@ -42,14 +42,14 @@ macro_rules! variants {
 }
 
 variants! {
-    Naive "naive" [F32] 70 plan::none, "A thread per output";
-    Coalesced "coalesced" [F32] 70 plan::none, "Neighbouring threads read neighbouring addresses";
-    Tiled "tiled" [F32] 70 plan::none, "Tiles in shared memory";
-    RegisterTiled "register-tiled" [F32] 70 plan::none, "Many outputs per thread";
-    Vectorized "vectorized" [F32] 70 plan::none, "16-byte accesses, padding against bank conflicts, warp tiles";
-    DoubleBuffered "double-buffered" [F32] 80 plan::none, "cp.async hides the loads; launch bounds";
-    Wmma "wmma" [F16] 70 plan::none, "Tensor cores through WMMA fragments";
-    Mma "mma" [F16 Bf16 Tf32] 80 plan::none, "mma.sync, ldmatrix, swizzle, several stages";
+    Naive "naive" [F32] 70 plan::ladder::naive, "A thread per output";
+    Coalesced "coalesced" [F32] 70 plan::ladder::coalesced, "Neighbouring threads read neighbouring addresses";
+    Tiled "tiled" [F32] 70 plan::ladder::tiled, "Tiles in shared memory";
+    RegisterTiled "register-tiled" [F32] 70 plan::ladder::register_tiled, "Many outputs per thread";
+    Vectorized "vectorized" [F32] 70 plan::ladder::vectorized, "16-byte accesses, padding against bank conflicts, warp tiles";
+    DoubleBuffered "double-buffered" [F32] 80 plan::ladder::double_buffered, "cp.async hides the loads; launch bounds";
+    Wmma "wmma" [F16] 70 plan::ladder::wmma, "Tensor cores through WMMA fragments";
+    Mma "mma" [F16 Bf16 Tf32] 80 plan::ladder::mma, "mma.sync, ldmatrix, swizzle, several stages";
 
     Wgmma "wgmma" [F16 Bf16] 90 plan::none, "TMA and warpgroup MMA";
     Hopper "hopper" [F16 Bf16 Tf32] 90 plan::none, "Producer and consumers, persistent tiles, clusters";

@@ -1,10 +1,25 @@
 //! Every kernel, once.
 
 use crate::KernelInfo;
-use crate::gemm::{pack, reduce, scale};
+use crate::gemm::{self, kernels_of, pack, reduce, scale};
 
 /// A row is one kernel, or a family compiled from one source.
 static ROWS: &[&[&KernelInfo]] = &[
+    // The ladder.
+    &[&gemm::naive::KERNEL.info],
+    &[&gemm::coalesced::KERNEL.info],
+    &[&gemm::tiled::KERNEL.info],
+    &[&gemm::register_tiled::KERNEL.info],
+    &[&gemm::vectorized::KERNEL.info],
+    &[&gemm::double_buffered::KERNEL.info],
+    &[&gemm::wmma::KERNEL.info],
+    &kernels_of(&gemm::mma::FOR_F16),
+    &kernels_of(&gemm::mma::FOR_BF16),
+    &kernels_of(&gemm::mma::FOR_TF32),
+    // Small and thin products.
+    &kernels_of(&gemm::simt::TILINGS),
+    &kernels_of(&gemm::gemv::DOWN_COLUMNS),
+    &kernels_of(&gemm::gemv::ALONG_ROWS),
     // The passes around a product.
     pack::KERNELS,
     &[&reduce::REDUCE.info, &reduce::REDUCE_SM90.info],

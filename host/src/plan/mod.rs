@@ -1,14 +1,17 @@
 //! From a problem and a card to a list of launches, by arithmetic alone. Both back ends run the same plan.
 
+mod blocks;
+pub(crate) mod ladder;
 mod launch;
 mod passes;
+mod simt;
 mod view;
 
 pub use launch::{Bindings, Launch, Params, TensorSpec};
 pub use passes::Partials;
 pub use view::{Place, Product, View};
 
-use crate::{Card, DType, Error, Problem, Result, Variant};
+use crate::{Card, Error, Problem, Result, Variant};
 
 /// Every way in which a variant can compute a product on a card. No size is zero, and α is not.
 pub type Planner = fn(&Product, &Card) -> Vec<Plan>;
@@ -82,6 +85,5 @@ pub(crate) fn none(_: &Product, _: &Card) -> Vec<Plan> {
 
 /// All the plans that are worth a look.
 pub(crate) fn auto(product: &Product, card: &Card) -> Vec<Plan> {
-    let _ = DType::F32;
-    none(product, card)
+    simt::plans(product, card)
 }

@@ -1,10 +1,25 @@
 //! The ladder, one rung to a file, and the passes around a product.
 
+mod bands;
+mod blocks;
+pub mod coalesced;
+pub mod double_buffered;
+pub mod gemv;
+pub mod mma;
+pub mod naive;
 mod operands;
 mod output;
 pub mod pack;
 pub mod reduce;
+pub mod register_tiled;
 pub mod scale;
+pub mod simt;
+pub mod tiled;
+pub mod vectorized;
+mod warp_tile;
+pub mod wmma;
 
+pub use blocks::{Blocks, Tiling};
+pub(crate) use blocks::{Vector, kernels_of};
 pub use operands::{Gate, Gemm, Matrix};
 pub use output::Output;

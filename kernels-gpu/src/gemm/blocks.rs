@@ -1,0 +1,160 @@
+//! How a product is shared out: each block takes one tile of C, and all or a part of k.
+//!
+//! A block sees its share as a small product of its own, which starts at row 0 and column 0. Its matrices are smaller
+//! than the tile at the edges of C, so a kernel needs no other test for them than [`Matrix::contains`].
+
+use core::array::from_fn;
+
+use super::{Gemm, Matrix, Output};
+use crate::device::float::DType;
+use crate::device::{Global, Plain, thread};
+use crate::layout::TileOrder;
+use crate::{Kernel, KernelInfo};
+
+/// The 16 bytes that one instruction can move.
+pub type Vector = [u32; 4];
+
+/// A product and its division. The grid's x counts tiles, and its y counts parts of k.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Blocks<T> {
+    /// The whole product.
+    pub gemm: Gemm<T>,
+    /// Where tiles lie in C.
+    pub order: TileOrder,
+    /// The tile that the first block takes.
+    pub first_tile: u32,
+    /// How much of k a block takes. No part is empty, and each starts at a multiple of the kernel's step.
+    pub depth: u32,
+    /// Where the parts' sums go, for [`reduce`](super::reduce) to finish. Null if k is whole.
+    pub partials: Global<f32>,
+}
+
+/// A kernel, and what the planner must know to launch it.
+#[derive(Debug)]
+pub struct Tiling<P: 'static> {
+    /// The kernel.
+    pub kernel: &'static Kernel<P>,
+    /// Rows and columns of C per block.
+    pub tile: [u32; 2],
+    /// How much of k one turn of its loop takes.
+    pub step: u32,
+}
+
+/// The kernels of some tilings, for the registry.
+pub const fn kernels_of<P, const N: usize>(tilings: &[Tiling<P>; N]) -> [&'static KernelInfo; N] {
+    let (mut kernels, mut i) = ([&tilings[0].kernel.info; N], 1);
+    while i < N {
+        kernels[i] = &tilings[i].kernel.info;
+        i += 1;
+    }
+    kernels
+}
+
+impl<T: Plain> Blocks<T> {
+    /// Which tile this block takes.
+    #[inline]
+    pub fn tile(&self) -> u32 {
+        self.first_tile + thread::block_idx_x()
+    }
+
+    /// The same product, with another type for the elements of A and B.
+    #[inline]
+    pub fn cast<U: Plain>(&self) -> Blocks<U> {
+        let Self { gemm: Gemm { a, b, c }, order, first_tile, depth, partials } = *self;
+        Blocks { gemm: Gemm { a: a.cast(), b: b.cast(), c }, order, first_tile, depth, partials }
+    }
+
+    /// This block's rows of A and columns of B.
+    #[inline]
+    pub fn inputs(&self, [rows, cols]: [u32; 2]) -> (Matrix<T>, Matrix<T>) {
+        let ([down, across], k) = (self.order.tile(self.tile()), thread::block_idx_y() * self.depth);
+        let Gemm { a, b, .. } = &self.gemm;
+        (a.window([down * rows, k], [rows, self.depth]), b.window([k, across * cols], [self.depth, cols]))
+    }
+
+    /// Where this block's sums go.
+    #[inline]
+    pub fn output(&self, [rows, cols]: [u32; 2]) -> Output {
+        let [down, across] = self.order.tile(self.tile());
+        let c = self.gemm.c.window([down * rows, across * cols], [rows, cols]);
+        if self.partials.address() == 0 {
+            return c;
+        }
+        let slab = self.tile() * thread::grid_dim_y() + thread::block_idx_y();
+        let data = self.partials.at(u64::from(slab) * u64::from(rows * cols)).cast();
+        let matrix = Matrix { data, rows: c.matrix.rows, cols, row_stride: cols.into(), col_stride: 1 };
+        Output { matrix, dtype: DType::F32, alpha: 1.0, beta: 0.0 }
+    }
+}
+
+impl<T: Plain> Matrix<T> {
+    /// What exists of the block of `size` rows and columns that starts at `corner`. It may be empty.
+    #[inline]
+    pub fn window(&self, corner: [u32; 2], size: [u32; 2]) -> Self {
+        Self {
+            data: self.at(corner[0], corner[1]),
+            rows: self.rows.saturating_sub(corner[0]).min(size[0]),
+            cols: self.cols.saturating_sub(corner[1]).min(size[1]),
+            ..*self
+        }
+    }
+
+    /// Whether memory runs along the rows, as in C, rather than down the columns, as in Fortran.
+    #[inline]
+    pub fn is_by_rows(&self) -> bool {
+        self.col_stride == 1 || (self.row_stride != 1 && self.col_stride <= self.row_stride)
+    }
+
+    /// Loads `COUNT` vectors, each 16 bytes of a row, with zeros beyond the edges. `start(i)` gives the row and the
+    /// column where one begins. They tile a block of `size`.
+    #[inline]
+    #[track_caller]
+    pub fn get_vectors<const COUNT: usize>(
+        &self,
+        size: [u32; 2],
+        start: impl Fn(usize) -> (u32, u32),
+    ) -> [Vector; COUNT] {
+        let (aligned, length) = (self.has_aligned_rows(16), 16 / size_of::<T>() as u32);
+        let whole = |(row, col)| Self { col_stride: 1, ..*self }.at(row, col).cast().read(0);
+        if aligned && self.rows == size[0] && self.cols == size[1] {
+            // Nearly every tile comes this way, and pays for no further test.
+            return from_fn(|i| whole(start(i)));
+        }
+        from_fn(|i| {
+            let (row, col) = start(i);
+            let inside = if row < self.rows { self.cols.saturating_sub(col) } else { 0 };
+            if aligned && inside >= length { whole((row, col)) } else { self.gather(row, col, inside) }
+        })
+    }
+
+    /// A vector from its first `count` elements, one by one.
+    #[inline]
+    #[track_caller]
+    fn gather(&self, row: u32, col: u32, count: u32) -> Vector {
+        let (mut vector, size) = ([0; 4], size_of::<T>());
+        if count > 0 {
+            let mut next = self.at(row, col);
+            for e in 0..16 / size {
+                if (e as u32) < count {
+                    let bits = if size == 2 { next.cast::<u16>().read(0).into() } else { next.cast::<u32>().read(0) };
+                    vector[e * size / 4] |= bits << (e * size % 4 * 8);
+                }
+                next = next.at(self.col_stride);
+            }
+        }
+        vector
+    }
+}
+
+impl Output {
+    /// As [`Matrix::window`].
+    #[inline]
+    pub fn window(&self, corner: [u32; 2], size: [u32; 2]) -> Self {
+        let mut matrix = self.matrix.window(corner, size);
+        // `matrix` counts its strides in elements, but takes an element for one byte.
+        let elements = matrix.data.address().wrapping_sub(self.matrix.data.address());
+        matrix.data = self.matrix.data.at(elements.wrapping_mul(self.dtype.size() as u64));
+        Self { matrix, ..*self }
+    }
+}

@@ -1,0 +1,159 @@
+//! Rung 8, `mma`: `mma.sync`, `ldmatrix`, a swizzle, and several stages.
+//!
+//! **Before:** `wmma` carries every tile through registers and has only the next one on its way, so the tensor cores
+//! idle while warps store tiles, meet at the barrier and load their first fragments.
+//!
+//! **Now:** `mma.sync` says which lane holds which element, so the kernel may lay out shared memory as it likes. Tiles
+//! are swizzled instead of padded, and `ldmatrix` gathers fragments from them, transposing if need be. `cp.async`
+//! fills a ring of three buffers, a little between each batch of products, and fragments are loaded one batch ahead.
+//!
+//! The code counts k in bytes, so it also serves bf16 and tf32. Lines of A and B must be aligned to 16 bytes, and tf32
+//! must be rounded and contiguous in k: the packing step sees to whatever is lacking.
+//!
+//! ```text
+//! oxgemm --variant mma --layout nt
+//! oxgemm profile --variant mma --layout nt
+//! ```
+
+use core::array::from_fn;
+
+use super::{Blocks, Matrix, Tiling, Vector, bands};
+use crate::device::float::{Bf16, Element, F16, Tf32};
+use crate::device::mma::{load_matrices, mma};
+use crate::device::{Shared, async_copy, thread, warp};
+use crate::layout::swizzle::{ROW, SLAB, offset};
+use crate::{Needs, kernel};
+
+/// Rows and columns of C per warp. A buffer holds a slab, 64 lines of 128 bytes, for each 64 of m and of n.
+const WARP: u32 = 64;
+/// Buffers in the ring.
+const STAGES: u32 = 3;
+/// An instruction takes 32 bytes of k, so a buffer lasts for four batches of them.
+const BATCHES: u32 = ROW / 32;
+
+/// The warp's sums: 4×8 instructions of 16×8.
+type Sums = [[[f32; 4]; 8]; 4];
+
+fn mma_tile<T: Element>(p: &Blocks<T>, tile: [u32; 2]) {
+    let ((a, b), warp) = (p.inputs(tile), thread::thread_idx_x() / 32);
+    let (operands, slabs) = ([a, b.transposed()], [warp / (tile[1] / WARP), warp % (tile[1] / WARP)]);
+    // Transposing is part of the instruction, so each pair of orientations has its own copy of the loop.
+    let sums = match operands.map(|operand| size_of::<T>() == 2 && !operand.is_by_rows()) {
+        [false, false] => multiply(operands, [false, false], tile, slabs),
+        [false, true] => multiply(operands, [false, true], tile, slabs),
+        [true, false] => multiply(operands, [true, false], tile, slabs),
+        [true, true] => multiply(operands, [true, true], tile, slabs),
+    };
+    bands::store(&p.output(tile), slabs.map(|slab| slab * WARP), [WARP; 2], |i, band| {
+        // A lane has two neighbours in one row, and the same two eight rows down.
+        let (lane, pitch) = (warp::lane_id(), bands::pitch(WARP));
+        for j in 0..8 {
+            let first = band.at(lane / 4 * pitch + 8 * j as u32 + lane % 4 * 2);
+            first.cast().write(0, [sums[i][j][0], sums[i][j][1]]);
+            first.at(8 * pitch).cast().write(0, [sums[i][j][2], sums[i][j][3]]);
+        }
+    });
+}
+
+/// Both operands have k as their column. One is `turned` if it is contiguous along m or n. `slabs` are this warp's.
+fn multiply<T: Element>(operands: [Matrix<T>; 2], turned: [bool; 2], tile: [u32; 2], slabs: [u32; 2]) -> Sums {
+    let (step, threads) = (ROW / size_of::<T>() as u32, threads(tile));
+    let buffer =
+        |stage: u32, side: usize| Shared::<u8>::base().at((stage * (tile[0] + tile[1]) + side as u32 * tile[0]) * ROW);
+    // Starts a quarter of a turn's copies. Beyond the end of k they read nothing.
+    let fill = |turn: u32, stage: u32, batch: u32| {
+        for side in 0..2 {
+            let window = operands[side].window([0, turn * step], [tile[side], step]);
+            let count = tile[side] * 8 / threads / BATCHES;
+            for i in batch * count..(batch + 1) * count {
+                copy(buffer(stage, side), &window, turned[side], i * threads / 8);
+            }
+        }
+        if batch == BATCHES - 1 {
+            async_copy::commit();
+        }
+    };
+    let load = |stage: u32, batch: u32| -> [[[u32; 4]; 4]; 2] {
+        from_fn(|side| {
+            from_fn(|i| fragment(buffer(stage, side).at(slabs[side] * SLAB), turned[side], side, i as u32, batch))
+        })
+    };
+
+    for i in 0..(STAGES - 1) * BATCHES {
+        fill(i / BATCHES, i / BATCHES, i % BATCHES);
+    }
+    async_copy::wait::<{ STAGES - 2 }>();
+    thread::sync_threads();
+
+    let mut sums = [[[0.0; 4]; 8]; 4];
+    let (mut reading, mut filling) = (0, STAGES - 1);
+    let mut fragments = load(0, 0);
+    for turn in 0..operands[0].cols.div_ceil(step) {
+        for batch in 0..BATCHES {
+            fill(turn + STAGES - 1, filling, batch);
+            if batch == BATCHES - 1 {
+                async_copy::wait::<{ STAGES - 2 }>();
+                thread::sync_threads();
+                (filling, reading) = (reading, if reading == STAGES - 1 { 0 } else { reading + 1 });
+            }
+            let [a, b] = core::mem::replace(&mut fragments, load(reading, (batch + 1) % BATCHES));
+            for j in 0..8 {
+                for i in 0..4 {
+                    mma::<T>(&mut sums[i][j], a[i], [b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]]);
+                }
+            }
+        }
+    }
+    // The buffers are about to hold C, and zeros are still on their way to them.
+    async_copy::wait::<0>();
+    sums
+}
+
+/// Starts to copy this thread's 16 bytes of `window`. Eight threads take a line of the buffer, from line `first` on.
+fn copy<T: Element>(buffer: Shared<u8>, window: &Matrix<T>, turned: bool, first: u32) {
+    let (t, size) = (thread::thread_idx_x(), size_of::<T>() as u32);
+    let (line, byte) = (t / 8, t % 8 * 16);
+    let (lines, row, col) = match turned {
+        false => (*window, first + line, byte / size),
+        true => (window.transposed(), first % WARP + line, first / WARP * WARP + byte / size),
+    };
+    let valid = if row < lines.rows { (lines.cols.saturating_sub(col) * size).min(16) } else { 0 };
+    let from = lines.data.at(u64::from(row) * lines.row_stride + u64::from(col));
+    async_copy::copy::<Vector>(buffer.at(first * ROW + offset(line, byte)).cast(), from.cast(), valid);
+}
+
+/// Loads the `i`th 16 of m (side 0) or n (side 1) for one batch: four 8×8 matrices, in the order that `mma` wants.
+fn fragment(slab: Shared<u8>, turned: bool, side: usize, i: u32, batch: u32) -> [u32; 4] {
+    let (line, matrix) = (warp::lane_id() % 8, warp::lane_id() / 8);
+    let (outer_half, k_half) = if side == 0 { (matrix % 2, matrix / 2) } else { (matrix / 2, matrix % 2) };
+    if turned {
+        load_matrices::<_, true>(slab.at(16 * batch * ROW + offset(8 * k_half + line, 32 * i + 16 * outer_half)))
+    } else {
+        load_matrices::<_, false>(slab.at(16 * i * ROW + offset(8 * outer_half + line, 32 * batch + 16 * k_half)))
+    }
+}
+
+const fn threads(tile: [u32; 2]) -> u32 {
+    32 * (tile[0] / WARP) * (tile[1] / WARP)
+}
+
+macro_rules! tilings {
+    ($type:ty, $label:literal) => {
+        [tilings!($type, $label, 128, 256), tilings!($type, $label, 128, 128)]
+    };
+    ($type:ty, $label:literal, $m:literal, $n:literal) => {{
+        kernel! {
+            static KERNEL: Kernel<Blocks<u8>> = |p: &Blocks<u8>| mma_tile::<$type>(&p.cast(), [$m, $n]),
+                concat!("mma_", $label, "_", $m, "x", $n),
+                Needs { arch: 80, threads: threads([$m, $n]), min_blocks: 1, shared_bytes: STAGES * ($m + $n) * ROW }
+        }
+        Tiling { kernel: &KERNEL, tile: [$m, $n], step: ROW / size_of::<$type>() as u32 }
+    }};
+}
+
+/// For f16: the rung, and a smaller tile for small products and for cards with under 144 KiB of shared memory.
+pub static FOR_F16: [Tiling<Blocks<u8>>; 2] = tilings!(F16, "f16");
+/// The same for bf16.
+pub static FOR_BF16: [Tiling<Blocks<u8>>; 2] = tilings!(Bf16, "bf16");
+/// The same for tf32.
+pub static FOR_TF32: [Tiling<Blocks<u8>>; 2] = tilings!(Tf32, "tf32");
