@@ -1,7 +1,7 @@
 //! Every kernel, once.
 
 use crate::KernelInfo;
-use crate::gemm::{self, kernels_of, pack, reduce, scale};
+use crate::gemm::{self, Tiling, pack, reduce, scale};
 
 /// A row is one kernel, or a family compiled from one source.
 static ROWS: &[&[&KernelInfo]] = &[
@@ -26,6 +26,16 @@ static ROWS: &[&[&KernelInfo]] = &[
     &[&scale::SCALE.info],
     crate::primitives::KERNELS,
 ];
+
+/// The kernels of some tilings.
+const fn kernels_of<P, const N: usize>(tilings: &[Tiling<P>; N]) -> [&'static KernelInfo; N] {
+    let (mut kernels, mut i) = ([&tilings[0].kernel.info; N], 1);
+    while i < N {
+        kernels[i] = &tilings[i].kernel.info;
+        i += 1;
+    }
+    kernels
+}
 
 /// Every kernel that is compiled to PTX.
 pub fn kernels() -> impl Iterator<Item = &'static KernelInfo> {

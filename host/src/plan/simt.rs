@@ -113,8 +113,11 @@ impl Choice<'_> {
             // A gate is mostly shut, and then one wave of blocks is all that need find that out.
             let wave = (tiler.resident() * tiler.card.sms).div_ceil(parts);
             let grid = [if gate.is_some() { tiles.min(wave) } else { tiles }, parts, 1];
-            let params =
-                move |bindings: &Bindings| Gated { blocks: division.bind(bindings), tiles, gate: Place::gate(gate, bindings) };
+            let params = move |bindings: &Bindings| Gated {
+                blocks: division.bind(bindings),
+                tiles,
+                gate: Place::gate(gate, bindings),
+            };
             Launch::new(tiler.tiling.kernel, grid, params).overlapping()
         });
     }

@@ -6,10 +6,10 @@
 use core::array::from_fn;
 
 use super::{Gemm, Matrix, Output};
+use crate::Kernel;
 use crate::device::float::DType;
 use crate::device::{Global, Plain, thread};
 use crate::layout::TileOrder;
-use crate::{Kernel, KernelInfo};
 
 /// The 16 bytes that one instruction can move.
 pub type Vector = [u32; 4];
@@ -39,16 +39,6 @@ pub struct Tiling<P: 'static> {
     pub tile: [u32; 2],
     /// How much of k one turn of its loop takes.
     pub step: u32,
-}
-
-/// The kernels of some tilings, for the registry.
-pub const fn kernels_of<P, const N: usize>(tilings: &[Tiling<P>; N]) -> [&'static KernelInfo; N] {
-    let (mut kernels, mut i) = ([&tilings[0].kernel.info; N], 1);
-    while i < N {
-        kernels[i] = &tilings[i].kernel.info;
-        i += 1;
-    }
-    kernels
 }
 
 impl<T: Plain> Blocks<T> {

@@ -19,7 +19,7 @@ pub mod vectorized;
 mod warp_tile;
 pub mod wmma;
 
+use blocks::Vector;
 pub use blocks::{Blocks, Tiling};
-pub(crate) use blocks::{Vector, kernels_of};
 pub use operands::{Gate, Gemm, Matrix};
 pub use output::Output;
