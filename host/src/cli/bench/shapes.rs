@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 
-use crate::cli::files::lines::{self, Row};
+use crate::cli::files::decode;
 use crate::cli::options::{Layout, Shape};
 use crate::cli::results::GIVEN;
 
@@ -57,10 +57,48 @@ pub fn read(path: &Path) -> Result<Vec<Workload>> {
 
 const COLUMNS: [&str; 7] = ["m", "n", "k", "layout", "name", "group", "shape"];
 
+/// A row that is not blank.
+struct Row {
+    /// Where it starts, from 1.
+    line: usize,
+    cells: Vec<String>,
+}
+
+impl Row {
+    fn is_comment(&self) -> bool {
+        self.cells[0].starts_with('#')
+    }
+}
+
+/// The first row decides the delimiter, because the names in later ones may hold any punctuation.
+fn rows(text: &str) -> Result<Vec<Row>> {
+    let first =
+        text.lines().map(str::trim_start).find(|line| !line.is_empty() && !line.starts_with("# ")).unwrap_or_default();
+    let unquoted: String = first.split('"').step_by(2).collect();
+    let delimiter = [b';', b'\t', b','].into_iter().find(|mark| unquoted.as_bytes().contains(mark)).unwrap_or(b' ');
+    let mut reader = csv::ReaderBuilder::new();
+    reader.has_headers(false).flexible(true).delimiter(delimiter);
+    let mut rows = Vec::new();
+    for record in reader.from_reader(text.as_bytes()).records() {
+        let record = record?;
+        // The reader's position is that of the blank lines before the record.
+        let start = record.position().context("a row has no place")?;
+        let line =
+            start.line() as usize + text.bytes().skip(start.byte() as usize).take_while(|&byte| byte == b'\n').count();
+        let cells = record.iter().map(str::trim).filter(|cell| delimiter != b' ' || !cell.is_empty());
+        let cells: Vec<_> = cells.map(String::from).collect();
+        // Excel's `sep=;` has done its work by now.
+        if cells.iter().any(|cell| !cell.is_empty() && cell != "sep=") {
+            rows.push(Row { line, cells });
+        }
+    }
+    Ok(rows)
+}
+
 fn parse(bytes: &[u8]) -> Result<Vec<Workload>> {
-    let text = lines::decode(bytes)?;
-    let mut rows = lines::split(&text, false).0.into_iter().filter(|row| row.filled().next().is_some()).peekable();
-    let is_header = |row: &Row| !row.filled().any(|cell| side(cell).is_ok() || cell.parse::<Shape>().is_ok());
+    let is_header = |row: &Row| !row.cells.iter().any(|cell| side(cell).is_ok() || cell.parse::<Shape>().is_ok());
+    let names_m = |row: &Row| row.cells.iter().any(|cell| cell.eq_ignore_ascii_case("m"));
+    let mut rows = rows(&decode(bytes)?)?.into_iter().skip_while(|row| row.is_comment() && !names_m(row)).peekable();
     let columns = match rows.next_if(is_header) {
         Some(header) => columns_of(&header).with_context(|| format!("line {}", header.line))?,
         None if rows.peek().is_some_and(|row| row.cells[0].parse::<Shape>().is_ok()) => {
@@ -68,8 +106,14 @@ fn parse(bytes: &[u8]) -> Result<Vec<Workload>> {
         }
         None => COLUMNS[..4].iter().map(|&name| name.into()).collect(),
     };
-    let workloads = rows.map(|row| workload(&row, &columns).with_context(|| format!("line {}", row.line)));
-    let workloads = workloads.collect::<Result<Vec<_>>>()?;
+    let mut workloads = Vec::new();
+    for row in rows {
+        match workload(&row, &columns) {
+            // A name may start with # too.
+            Err(_) if row.is_comment() => {}
+            read => workloads.push(read.with_context(|| format!("line {}", row.line))?),
+        }
+    }
     ensure!(!workloads.is_empty(), "it has no shapes: write a header m,n,k and then a line for each");
     Ok(workloads)
 }
@@ -155,9 +199,17 @@ mod tests {
     }
 
     #[test]
+    fn names_may_hold_any_punctuation() {
+        let workloads = parse(b"name,m,n,k\n#1,1,1,1\n# a remark\n\"two\nlines\",1,1,1\na|b; # c,1,1,1\n").unwrap();
+        let names: Vec<_> = workloads.iter().map(|workload| &workload.name).collect();
+        assert_eq!(names, ["#1", "two\nlines", "a|b; # c"]);
+    }
+
+    #[test]
     fn a_bad_line_is_named() {
         for (text, words) in [
             ("m,n,k\r\n\r\n1,2,3\r\n1,x,3", "line 4: n: \"x\""),
+            ("name,m,n,k\n\"a\nb\",1,2,3\n\n\nc,1,2,-3", "line 6: k"),
             ("m,n,k\n1,2", "line 2: k is missing"),
             ("m;n;k\n4.000;2;3", "line 2: m: \"4.000\""),
             ("m,n,k\n4,096,2,3", "line 2: \"3\" is beyond"),

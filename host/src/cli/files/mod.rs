@@ -17,7 +17,7 @@ use cpu_ref::{Element, Matrix};
 
 use super::output_file;
 pub use source::{Source, Stored};
-pub use text::{Decimal, Dialect, lines};
+pub use text::{Decimal, Dialect, decode};
 
 #[derive(Clone, Debug, PartialEq)]
 enum Format {

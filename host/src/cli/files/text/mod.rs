@@ -3,7 +3,7 @@
 //! Whatever is left out (a title, column names, row labels) is noted, and whatever has two readings is refused with
 //! its line: a silently wrong matrix is the worst outcome.
 
-pub mod lines;
+mod lines;
 mod number;
 #[cfg(test)]
 mod tests;
@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cpu_ref::{Layout, Matrix};
 
 use lines::Row;
+pub use lines::decode;
 pub use number::Decimal;
 
 /// The user's answers to what a file may leave open.
