@@ -6,20 +6,28 @@
 mod output;
 
 mod bench;
+mod chart;
 mod conformance;
 mod files;
 mod job;
+mod lab_file;
 mod list;
 mod measure;
 mod multiply;
+mod nsight;
 mod numbers;
+mod nvtx;
 mod options;
 mod output_file;
 mod plan;
+mod primitives;
+mod profile;
+mod report;
 mod results;
 mod run;
 mod selftest;
 mod status;
+mod timeline;
 
 use std::process::ExitCode;
 
@@ -50,6 +58,14 @@ enum Command {
     Accuracy(bench::Series),
     /// Show what would be launched for a problem on a card, and why
     Plan(plan::Args),
+    /// Show what limits a kernel, from Nsight Compute's counters
+    Profile(profile::Args),
+    /// Draw copies and kernels by stream, one after the other and overlapped
+    Timeline(timeline::Args),
+    /// Check and time small kernels that each show one property of the card
+    Primitives(primitives::Args),
+    /// Make one self-contained HTML page from result files
+    Report(report::Args),
     /// Run the conformance cases on this machine's back end
     Selftest(selftest::Args),
     /// Write or submit a PBS or Slurm job that runs another command
@@ -66,6 +82,10 @@ fn dispatch(cli: Cli) -> anyhow::Result<()> {
         Command::Bench(args) => bench::run(args),
         Command::Accuracy(series) => bench::accuracy(series),
         Command::Plan(args) => plan::run(args),
+        Command::Profile(args) => profile::run(args),
+        Command::Timeline(args) => timeline::run(args),
+        Command::Primitives(args) => primitives::run(args),
+        Command::Report(args) => report::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Job(args) => job::run(args),
         Command::Completions { shell } => {

@@ -87,6 +87,11 @@ impl Shape {
     pub const fn cube(size: u64) -> Self {
         Self { m: size, n: size, k: size }
     }
+
+    /// A multiply-add counts as two.
+    pub fn flops(self) -> f64 {
+        2.0 * self.m as f64 * self.n as f64 * self.k as f64
+    }
 }
 
 /// Parses one of m, n and k.

@@ -62,8 +62,8 @@ pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 
 /// A plain table. Columns in which every cell starts with a digit or a sign are aligned to the right.
 pub struct Table {
-    header: Vec<String>,
-    rows: Vec<Vec<String>>,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
 }
 
 impl Table {
@@ -75,7 +75,7 @@ impl Table {
         self.rows.push(cells.into_iter().map(|cell| cell.to_string()).collect());
     }
 
-    fn is_numeric(&self, column: usize) -> bool {
+    pub fn is_numeric(&self, column: usize) -> bool {
         let mut starts = self.rows.iter().filter_map(|row| row.get(column)?.chars().next());
         starts.all(|start| start.is_ascii_digit() || "+-".contains(start))
     }

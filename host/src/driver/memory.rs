@@ -1,7 +1,7 @@
 //! Device, pinned and managed memory that frees itself.
 
 use std::mem::ManuallyDrop;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use cust::memory::{DeviceBuffer, DeviceCopy, DevicePointer, LockedBuffer, UnifiedBuffer};
 
@@ -138,19 +138,20 @@ impl ManagedMemory {
         self.as_mut_ptr() as u64
     }
 
-    /// Queues a move of all pages to the card.
-    pub fn prefetch_to_card(&self, stream: StreamRef) -> Result<()> {
-        self.prefetch(self.0.context.ordinal() as i32, stream)
+    /// Queues a move of these bytes' pages to the card.
+    pub fn prefetch_to_card(&self, bytes: Range<usize>, stream: StreamRef) -> Result<()> {
+        self.prefetch(bytes, self.0.context.ordinal() as i32, stream)
     }
 
-    /// Queues a move of all pages to the host.
-    pub fn prefetch_to_host(&self, stream: StreamRef) -> Result<()> {
-        self.prefetch(-1, stream)
+    /// Queues a move of these bytes' pages to the host.
+    pub fn prefetch_to_host(&self, bytes: Range<usize>, stream: StreamRef) -> Result<()> {
+        self.prefetch(bytes, -1, stream)
     }
 
-    fn prefetch(&self, device: i32, stream: StreamRef) -> Result<()> {
-        // SAFETY: the range is the allocation, and moving pages changes no value.
-        stream.call(|raw| unsafe { sys::cuMemPrefetchAsync(self.as_ptr() as u64, self.len(), device, raw) })
+    fn prefetch(&self, bytes: Range<usize>, device: i32, stream: StreamRef) -> Result<()> {
+        let part = &self[bytes];
+        // SAFETY: the range lies in the allocation, and moving pages changes no value.
+        stream.call(|raw| unsafe { sys::cuMemPrefetchAsync(part.as_ptr() as u64, part.len(), device, raw) })
     }
 }
 

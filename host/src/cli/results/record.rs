@@ -136,7 +136,7 @@ pub struct Speed {
 impl Speed {
     /// From our times on a problem of this shape, and the peer's with the name of its call.
     pub fn new(shape: Shape, ours: Timing, peer: Option<(Timing, String)>, clocks: Option<Clocks>) -> Self {
-        let tflops = |time: &Timing| 2.0 * shape.m as f64 * shape.n as f64 * shape.k as f64 / time.median / 1e9;
+        let tflops = |time: &Timing| shape.flops() / time.median / 1e9;
         let cublas = peer.map(|(time_ms, algorithm)| {
             let (ratio, interval) = ours.speedup_over(&time_ms);
             PeerSpeed { tflops: tflops(&time_ms), ratio, interval, algorithm, time_ms }

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Makes the run that the docs' tables and charts are generated from. It needs a Hopper card, cuBLAS, ncu, and oxgemm on PATH.
+#
+#   docs/results/measure.sh            every step that measures
+#   docs/results/measure.sh STEP...    only these
+#   docs/results/measure.sh docs       no GPU: brings the README and docs/ up to date with the files here
+#
+# Results go beside this script, or into $RESULTS. A step that fails doesn't stop the others.
+set -u
+
+ladder() { oxgemm bench --suite ladder --out ladder.json; }
+suite() { oxgemm bench --suite shapes --dtype f32,tf32,f16,bf16 --out suite.json; }
+split() { oxgemm bench --variant split --size 2048,4096,8192 --data uniform,normal,log-uniform --out split.json; }
+accuracy() { oxgemm accuracy --out accuracy.json; }
+primitives() { oxgemm primitives --out primitives.json; }
+profile() { oxgemm profile --ladder --report ladder.ncu-rep --out profile.json; }
+sweep() { oxgemm bench --suite sizes --dtype f32,f16 --out sweep.json; }
+sustained() { oxgemm bench --size 4096,8192 --dtype f16 --layout nt --sustained --out sustained.json; }
+fairness() { oxgemm bench --suite shapes --variant cublas --dtype f16 --out fairness.json; }
+timeline() { oxgemm timeline --out timeline && rm timeline.trace.json timeline.svg; }
+docs() { oxgemm report ./*.json --update "$root/README.md" "$root"/docs/*.md; }
+
+measuring=(ladder suite split accuracy primitives profile sweep sustained fairness timeline)
+root=$(cd "$(dirname "$0")/../.." && pwd)
+[ $# -gt 0 ] || set -- "${measuring[@]}"
+for step; do
+    if [[ " ${measuring[*]} docs " != *" $step "* ]]; then
+        echo "there is no step '$step'; there are ${measuring[*]} and docs" >&2
+        exit 2
+    fi
+done
+
+mkdir -p "${RESULTS:=$root/docs/results}" && cd "$RESULTS" || exit 2
+status=0
+for step; do
+    echo "== $step"
+    SECONDS=0
+    "$step" || status=$?
+    echo "== $step took $SECONDS s"
+done
+exit $status

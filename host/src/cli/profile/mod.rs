@@ -1,0 +1,140 @@
+//! `oxgemm profile`: runs Nsight Compute on variants and reads its counters.
+
+mod counters;
+mod ncu;
+mod raw;
+mod record;
+mod verdict;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use cpu_ref::{Coverage, Distribution, Matrix};
+
+pub(crate) use self::counters::{Counters, Roofs};
+use self::ncu::Ncu;
+pub(crate) use self::record::Profile;
+pub(crate) use self::verdict::meaning_of_stall;
+use super::lab_file::LabFile;
+use super::measure::{Data, Inputs, Spare, Stage};
+use super::options::{self, BackendOptions, Layout, ProblemOptions, Spec};
+use super::status::Failure;
+use super::{nsight, nvtx, output_file};
+use crate::backend::{Backend, element_of};
+use crate::{DType, Variant};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The variants to profile, separated by commas
+    #[arg(long, default_value = "auto", value_delimiter = ',', value_parser = options::variant())]
+    variant: Vec<Variant>,
+    /// Profile every rung that this card runs
+    #[arg(long, conflicts_with_all = ["variant", "dtype"])]
+    ladder: bool,
+    #[command(flatten)]
+    problem: ProblemOptions,
+    /// The seed of the matrices
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Where to keep Nsight Compute's report
+    #[arg(long, value_name = "FILE", default_value = "profile.ncu-rep")]
+    report: PathBuf,
+    /// Read this .ncu-rep, or its raw page as CSV, and run nothing; needs no GPU
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["variant", "ladder", "report", "size", "shape", "dtype"])]
+    import: Option<PathBuf>,
+    /// Save the result for `oxgemm report`
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    backend: BackendOptions,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    if nsight::is_profiled_run() {
+        return launch(&args);
+    }
+    args.out.as_deref().map(output_file::check_writable).transpose()?;
+    let (device, profiles) = match &args.import {
+        Some(path) => import(path).with_context(|| format!("cannot read the profile in {}", path.display()))?,
+        None => record(&args)?,
+    };
+    if !args.json {
+        outln!("{}", profiles.iter().map(Profile::to_string).collect::<Vec<_>>().join("\n\n"));
+    }
+    LabFile::new("profile", device, profiles).deliver(args.out.as_deref(), args.json)
+}
+
+fn import(path: &Path) -> Result<(String, Vec<Profile>)> {
+    let bytes = std::fs::read(path)?;
+    let is_report = bytes.starts_with(b"NVR\0") || path.extension().is_some_and(|extension| extension == "ncu-rep");
+    let text = if is_report { Ncu::find()?.raw_page(path)? } else { String::from_utf8_lossy(&bytes).into_owned() };
+    ncu::refusal(&text)?;
+    record::read(&text)
+}
+
+fn record(args: &Args) -> Result<(String, Vec<Profile>)> {
+    // Bad input is reported here, at once, and not from inside the profiler.
+    let backend = Backend::open(&args.backend.selection())?;
+    jobs(args, &backend)?;
+    backend
+        .require_gpu()
+        .context("cannot profile (`oxgemm explain` counts traffic and bank conflicts on the emulator)")?;
+    let ncu = Ncu::find()?;
+    output_file::check_writable(&args.report)?;
+    drop(backend);
+
+    // An older report survives a failure, and a wrong result leaves none.
+    let folder = tempfile::tempdir()?;
+    let draft = folder.path().join("profile.ncu-rep");
+    note!("Nsight Compute replays each kernel some twenty times");
+    ncu.record(&draft)?;
+    output_file::write(&args.report, std::fs::read(&draft)?)?;
+    note!("kept {}, which ncu-ui opens", args.report.display());
+    record::read(&ncu.raw_page(&draft)?)
+}
+
+/// What to launch, once each is known to be possible.
+fn jobs(args: &Args, backend: &Backend) -> Result<Vec<(Variant, Spec)>> {
+    let rungs = Variant::all().iter().copied().filter(|&variant| variant != Variant::Auto);
+    let mut jobs = Vec::new();
+    for variant in if args.ladder { rungs.collect() } else { args.variant.clone() } {
+        let mut spec = args.problem.resolve(variant.dtypes()[0], 4096)?;
+        // As in `bench`'s ladder, so that the report can pair the two.
+        if args.ladder && args.problem.layout.is_none() && spec.dtype != DType::F32 {
+            spec.layout = Layout::Nt;
+        }
+        ensure!(
+            spec.shape.m > 0 && spec.shape.n > 0,
+            "{} launches no kernel, so there is nothing to profile",
+            spec.shape
+        );
+        match backend.plan(&spec.problem()?, variant) {
+            Ok(_) if jobs.contains(&(variant, spec)) => {}
+            Ok(_) => jobs.push((variant, spec)),
+            Err(error) if args.ladder && error.exit_code() == 3 => note!("leaving out {variant}: {error}"),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(jobs)
+}
+
+/// What runs under the profiler: each product once, inside an NVTX range that names it, and its check.
+fn launch(args: &Args) -> Result<()> {
+    let backend = args.backend.open()?;
+    for (variant, spec) in jobs(args, &backend)? {
+        let plan = backend.plan(&spec.problem()?, variant)?;
+        backend.admit(&spec.problem()?, &plan)?;
+        let inputs = Inputs::new(spec, &Data::Seeded(Distribution::Uniform), args.seed, &mut Spare::default())?;
+        let stage = Stage::new(&backend, &inputs, false)?;
+        // SAFETY: the stage holds the call's matrices, and the plan is for their problem.
+        nvtx::range(&record::range_name(variant, &spec), || unsafe { backend.run(&plan, &stage.call(0)) })?;
+        let mut c = Matrix::zeros(element_of(spec.out_dtype), spec.layouts()[2])?;
+        stage.read_output(&mut c)?;
+        let verdict = inputs.product().check(c.view(), Coverage::Auto);
+        ensure!(verdict.passed(), Failure::Check(format!("{variant} is wrong, so it is not profiled: {verdict}")));
+    }
+    Ok(())
+}
