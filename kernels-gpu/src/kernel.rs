@@ -81,11 +81,12 @@ macro_rules! kernel {
 
         #[allow(unexpected_cfgs)]
         const _: () = {
+            // Items are not hygienic: plainer names would hide those that `$body` and `$needs` use.
             #[cfg(all(target_arch = "nvptx64", feature = "entries"))]
             #[unsafe(export_name = $entry)]
-            extern "ptx-kernel" fn entry(params: $params) {
-                const NEEDS: $crate::Needs = $needs;
-                $crate::device::isa::state_needs::<{ NEEDS.arch }, { NEEDS.threads }, { NEEDS.min_blocks }>();
+            extern "ptx-kernel" fn __entry(params: $params) {
+                const __NEEDS: $crate::Needs = $needs;
+                $crate::device::isa::state_needs::<{ __NEEDS.arch }, { __NEEDS.threads }, { __NEEDS.min_blocks }>();
                 $body(&params)
             }
         };
