@@ -23,6 +23,7 @@ pub mod cli;
 #[doc(hidden)]
 pub mod driver;
 mod error;
+pub mod own;
 #[doc(hidden)]
 pub mod plan;
 mod problem;

@@ -2,22 +2,22 @@
 
 use std::sync::{PoisonError, RwLock};
 
-use kernels_gpu::KernelInfo;
+use kernels_gpu::{KernelInfo, registry};
 
 use crate::{Error, Result};
 
 /// What `PtxBuilder::embed` writes: each entry with its PTX, or why there is none.
 pub type Embedded = std::result::Result<&'static [(&'static str, &'static str)], &'static str>;
 
-const OURS: Embedded = include!(concat!(env!("OUT_DIR"), "/ptx.rs"));
+const OURS: Embedded = crate::include_ptx!();
 
 /// Found by address, since a user's kernel may share its name with one of ours.
 static OTHERS: RwLock<Vec<(&'static KernelInfo, Embedded)>> = RwLock::new(Vec::new());
 
-/// Says where the PTX of a kernel from outside `kernels-gpu` is.
+/// Says where a kernel's PTX is, unless it is one of ours.
 pub fn register(kernel: &'static KernelInfo, ptx: Embedded) {
     let mut others = OTHERS.write().unwrap_or_else(PoisonError::into_inner);
-    if !others.iter().any(|(known, _)| std::ptr::eq(*known, kernel)) {
+    if !others.iter().map(|(known, _)| *known).chain(registry::kernels()).any(|known| std::ptr::eq(known, kernel)) {
         others.push((kernel, ptx));
     }
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::DType::{self, Bf16, F16, F32, Tf32};
 use crate::plan::{self, Planner};
-use crate::{Card, Error, Result};
+use crate::{Card, Error, Result, own};
 
 struct Row {
     name: &'static str,
@@ -22,12 +22,15 @@ macro_rules! variants {
         #[non_exhaustive]
         pub enum Variant {
             $(#[doc = $idea] $variant,)*
+            /// Your own kernel, in a program that has one: see [`own`].
+            Own,
         }
 
         impl Variant {
             /// Every variant, in the ladder's order.
             pub fn all() -> &'static [Self] {
-                &[$(Self::$variant),*]
+                let all = &[$(Self::$variant,)* Self::Own];
+                &all[..all.len() - usize::from(own::variant::get().is_none())]
             }
 
             fn row(self) -> Row {
@@ -35,6 +38,10 @@ macro_rules! variants {
                     $(Self::$variant => {
                         Row { name: $name, dtypes: &[$($dtype),*], arch: $arch, idea: $idea, planner: $planner }
                     })*
+                    Self::Own => {
+                        let (dtypes, planner) = (own::variant::dtypes(), own::variant::plan);
+                        Row { name: "own", dtypes, arch: 70, idea: "Your own kernel", planner }
+                    }
                 }
             }
         }

@@ -129,11 +129,21 @@ impl Launch {
 
     /// Whether the card has its instructions and shared memory, and allows its grid.
     pub fn fits(&self, card: &Card) -> bool {
+        self.excess(card).is_none()
+    }
+
+    /// What it asks for that the card can't give.
+    pub(crate) fn excess(&self, card: &Card) -> Option<&'static str> {
         let [x, y, z] = self.grid;
-        card.has(self.kernel.needs.arch)
-            && self.shared_bytes <= card.shared_per_block
-            && x <= i32::MAX as u32
-            && y.max(z) <= u16::MAX.into()
+        if !card.has(self.kernel.needs.arch) {
+            Some("needs another architecture")
+        } else if self.shared_bytes > card.shared_per_block {
+            Some("needs more shared memory than a block can have")
+        } else if x > i32::MAX as u32 || y.max(z) > u16::MAX.into() {
+            Some("needs more blocks than a grid can have; try a smaller problem")
+        } else {
+            None
+        }
     }
 
     /// Blocks in a one-dimensional grid of `rows` × `cols` tiles. Too many give a grid that doesn't [fit](Self::fits).

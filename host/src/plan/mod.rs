@@ -49,6 +49,13 @@ impl Plan {
     }
 }
 
+/// A plan of one launch, named after its kernel.
+impl From<Launch> for Plan {
+    fn from(launch: Launch) -> Self {
+        Self { label: launch.kernel.name.into(), launches: vec![launch], ..Self::default() }
+    }
+}
+
 /// The plan with the least estimate among those that need at most `scratch_limit` bytes.
 pub fn plan(problem: &Problem, variant: Variant, card: &Card, scratch_limit: u64) -> Result<Plan> {
     let all = candidates(problem, variant, card)?;
@@ -68,12 +75,12 @@ pub fn candidates(problem: &Problem, variant: Variant, card: &Card) -> Result<Ve
         return Ok(vec![passes::scale(&product, card)]);
     }
     let mut plans = variant.planner()(&product, card);
+    let excess = plans.iter().flat_map(|plan| &plan.launches).find_map(|launch| launch.excess(card));
     plans.retain(|plan| plan.launches.iter().all(|launch| launch.fits(card)));
     if plans.is_empty() {
-        let (name, Problem { m, n, k, .. }) = (&card.name, problem);
-        return Err(Error::lacking(format!(
-            "`{variant}` can't launch {m}x{n}x{k} on the {name}; try a smaller problem"
-        )));
+        let (name, Problem { m, n, k, dtype, out_dtype, .. }) = (&card.name, problem);
+        let why = excess.map_or_else(|| format!("has no plan for that, from {dtype} to {out_dtype}"), Into::into);
+        return Err(Error::lacking(format!("`{variant}` can't launch {m}x{n}x{k} on the {name}: it {why}")));
     }
     plans.sort_by(|a, b| a.estimate_us.total_cmp(&b.estimate_us));
     Ok(plans)

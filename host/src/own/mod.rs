@@ -1,0 +1,34 @@
+//! Running kernels of your own, on a GPU or on the emulator.
+//!
+//! A GEMM goes to `main`, which checks, times and explains it as it does the ladder; `oxgemm new` writes such a
+//! crate. Any other kernel is launched through a [`Device`].
+
+mod device;
+pub(crate) mod variant;
+
+pub use device::{Array, Device, Region};
+
+pub use crate::card::Card;
+pub use crate::plan::{Bindings, Launch, Place, Plan, Planner, Product, View};
+pub use crate::ptx::Embedded;
+
+/// The PTX of the calling crate's kernels, as its build script left it with `PtxBuilder::embed`.
+#[macro_export]
+macro_rules! include_ptx {
+    () => {
+        include!(concat!(env!("OUT_DIR"), "/ptx.rs"))
+    };
+}
+
+/// Runs the `oxgemm` command line with one more variant, `own`, as its default.
+///
+/// `planner` gives the variant's launches, and `dtypes` the types of A and B that it takes, the default first.
+///
+/// # Panics
+/// If `dtypes` is empty.
+#[cfg(feature = "cli")]
+pub fn main(planner: Planner, dtypes: &'static [crate::DType], ptx: Embedded) -> std::process::ExitCode {
+    assert!(!dtypes.is_empty(), "a variant takes at least one type");
+    variant::set(variant::Own { planner, dtypes, ptx });
+    crate::cli::main()
+}
