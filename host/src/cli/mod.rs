@@ -9,11 +9,13 @@ mod bench;
 mod chart;
 mod conformance;
 mod files;
+mod foreign;
 mod job;
 mod lab_file;
 mod list;
 mod measure;
 mod multiply;
+mod new;
 mod nsight;
 mod numbers;
 mod nvtx;
@@ -22,6 +24,7 @@ mod output_file;
 mod plan;
 mod primitives;
 mod profile;
+mod ptx;
 mod report;
 mod results;
 mod run;
@@ -31,7 +34,7 @@ mod timeline;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Multiplies matrices on an NVIDIA GPU with kernels written in Rust, or on an emulator where there is none.
 ///
@@ -66,10 +69,14 @@ enum Command {
     Primitives(primitives::Args),
     /// Make one self-contained HTML page from result files
     Report(report::Args),
+    /// Print a kernel's PTX; with the CUDA toolkit, also its registers, spills and SASS
+    Ptx(ptx::Args),
     /// Run the conformance cases on this machine's back end
     Selftest(selftest::Args),
     /// Write or submit a PBS or Slurm job that runs another command
     Job(job::Args),
+    /// Start a crate for a kernel of your own
+    New(new::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -86,28 +93,39 @@ fn dispatch(cli: Cli) -> anyhow::Result<()> {
         Command::Timeline(args) => timeline::run(args),
         Command::Primitives(args) => primitives::run(args),
         Command::Report(args) => report::run(args),
+        Command::Ptx(args) => ptx::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Job(args) => job::run(args),
+        Command::New(args) => new::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "oxgemm", &mut script);
+            clap_complete::generate(shell, &mut self::command(), "oxgemm", &mut script);
             out!("{}", String::from_utf8(script)?);
             Ok(())
         }
     }
 }
 
-/// The parser of the command line.
+/// The parser of the command line. If there is a variant `own`, it is the default; a benchmark still runs them all.
 pub fn command() -> clap::Command {
-    Cli::command()
+    let has_own = crate::Variant::all().contains(&crate::Variant::Own);
+    let adapt = |command: clap::Command| {
+        let takes_own = has_own && !["bench", "accuracy"].contains(&command.get_name());
+        let own_by_default =
+            |arg: clap::Arg| if takes_own && arg.get_id() == "variant" { arg.default_value("own") } else { arg };
+        foreign::add_options(command.mut_args(own_by_default))
+    };
+    adapt(Cli::command()).mut_subcommands(adapt)
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    status::report(dispatch(Cli::parse()))
+    foreign::announce(std::env::args_os());
+    let matches = command().get_matches();
+    status::report(foreign::load(&matches).and_then(|()| dispatch(Cli::from_arg_matches(&matches)?)))
 }
 
 #[test]
 fn options_are_consistent() {
-    Cli::command().debug_assert();
+    command().debug_assert();
 }

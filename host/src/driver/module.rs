@@ -107,16 +107,16 @@ impl Function {
         Ok(function)
     }
 
-    /// Queues the kernel. Its one parameter is copied from `params`.
+    /// Queues the kernel. Its one parameter is copied from `params`; if it has up to 16, each starts a 64-bit word there.
     ///
     /// # Safety
     /// `params` must point at a value of the kernel's parameter type, and the memory that it names must be fit for
     /// the kernel until the kernel ends.
     #[inline]
     pub unsafe fn launch(&self, geometry: &Geometry, params: *const u8, stream: StreamRef) -> Result<()> {
-        // The driver places each of `kernelParams` itself. A packed buffer would need to know where a parameter
-        // aligned to 64 bytes begins.
-        let mut list = [params as Raw];
+        // The driver places each of `kernelParams` itself, and reads only as many as the kernel has. A packed buffer
+        // would need to know where a parameter aligned to 64 bytes begins.
+        let mut list: [Raw; 16] = std::array::from_fn(|word| params.wrapping_add(8 * word) as Raw);
         let (function, list) = (self.raw as Raw, list.as_mut_ptr());
         // SAFETY: the caller's promise; the configuration outlives the call.
         stream.call(|stream| unsafe {

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::ArgMatches;
 use clap::parser::ValueSource;
-use clap::{ArgMatches, CommandFactory};
 
+use super::output_file;
 use super::status::Failure;
-use super::{Cli, output_file};
 use resources::{Memory, WallTime, plain_name};
 use script::Script;
 pub use script::quote;
@@ -131,7 +131,7 @@ fn check_command(args: &Args) -> Result<bool> {
         bail!("--gpu names {} twice", twice.1);
     }
     let words = std::iter::once("oxgemm").chain(args.command.iter().map(String::as_str));
-    let matches = match Cli::command().try_get_matches_from(words) {
+    let matches = match super::command().try_get_matches_from(words) {
         Ok(matches) => matches,
         // Another program may have options of its own.
         Err(refusal) if !refusal.use_stderr() || args.program.is_some() => ArgMatches::default(),

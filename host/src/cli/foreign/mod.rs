@@ -1,0 +1,173 @@
+//! `--ptx FILE`: a GEMM from another compiler, as the variant `own`.
+
+mod signature;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::slice;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{ArgMatches, Args, FromArgMatches};
+use kernels_gpu::{Kernel, KernelInfo, Needs};
+
+use super::options::{BackendOptions, output_of};
+use crate::backend::Backend;
+use crate::own::variant::{self, Own};
+use crate::plan::{Bindings, Launch, Plan, Product};
+use crate::{Card, DType, Variant};
+
+/// More than any compiler writes, and an end to reading a device.
+const MOST_BYTES: u64 = 64 << 20;
+
+#[derive(Args)]
+#[group(id = "foreign")]
+#[command(next_help_heading = "A kernel from another compiler (see docs/writing-a-kernel.md)")]
+struct Options {
+    /// Run the GEMM in this PTX file, as the variant `own`; needs a GPU
+    #[arg(long, value_name = "FILE")]
+    ptx: Option<PathBuf>,
+    /// Its entry point [default: the only one]
+    #[arg(long, value_name = "NAME", requires = "ptx")]
+    entry: Option<String>,
+    /// A block's threads along x and y
+    #[arg(long, value_name = "X[xY]", default_value = "16x16", value_parser = block, requires = "ptx")]
+    block: [u32; 2],
+    /// The rows and columns of C that a block computes [default: YxX, an element for each thread]
+    #[arg(long, value_name = "MxN", value_parser = pair, requires = "ptx")]
+    tile: Option<[u32; 2]>,
+    /// Dynamic shared memory for each block
+    #[arg(long, visible_alias = "shared-memory", value_name = "BYTES", default_value_t = 0, requires = "ptx")]
+    shared: u32,
+}
+
+fn pair(text: &str) -> Result<[u32; 2], &'static str> {
+    let side = |text: &str| text.parse().ok().filter(|&side| side > 0);
+    let sides = text.split_once(['x', 'X', '×']).and_then(|(first, second)| Some([side(first)?, side(second)?]));
+    sides.ok_or("give two whole numbers above zero, as in 16x16")
+}
+
+fn block(text: &str) -> Result<[u32; 2], &'static str> {
+    let sides = pair(text).or_else(|_| pair(&format!("{text}x1"))).ok();
+    sides.filter(|[x, y]| x.saturating_mul(*y) <= 1024).ok_or("give 1 to 1024 threads, as in 256 or 16x16")
+}
+
+/// Each parameter has a word to itself, which is how a launch hands several to the driver.
+type Words = [u64; signature::COUNT];
+
+struct Foreign {
+    kernel: Kernel<Words>,
+    /// The entry with its module, in the form of embedded PTX.
+    ptx: [(&'static str, &'static str); 1],
+    dtype: DType,
+    out_dtype: DType,
+    block: [u32; 2],
+    tile: [u32; 2],
+}
+
+static FOREIGN: OnceLock<Foreign> = OnceLock::new();
+
+/// Makes `own` a variant if `--ptx` is among the arguments. That must be known before they can be parsed.
+pub fn announce(mut arguments: impl Iterator<Item = OsString>) {
+    if arguments.any(|word| word == "--ptx" || word.as_encoded_bytes().starts_with(b"--ptx=")) {
+        variant::set(Own { planner: plan, dtypes: DType::ALL, ptx: Ok(&[]) });
+    }
+}
+
+/// Gives `--ptx` and its companions to a command that runs variants on a GPU.
+pub fn add_options(command: clap::Command) -> clap::Command {
+    let runs_variants =
+        ["oxgemm", "accuracy", "bench", "multiply", "profile", "selftest"].contains(&command.get_name());
+    if runs_variants { Options::augment_args(command) } else { command }
+}
+
+/// If the command names a file: checks its signature, then that there is a GPU, and makes it the variant `own`.
+pub fn load(matches: &ArgMatches) -> Result<()> {
+    let matches = matches.subcommand().map_or(matches, |(_, matches)| matches);
+    let Ok(Some(path)) = matches.try_get_one::<PathBuf>("ptx") else { return Ok(()) };
+    let (options, backend) = (Options::from_arg_matches(matches)?, BackendOptions::from_arg_matches(matches)?);
+    let variants: Vec<Variant> = given(matches, "variant");
+    ensure!(
+        variants.is_empty() || variants.contains(&Variant::Own),
+        "--ptx is the variant `own`: add that to --variant, or leave --variant out"
+    );
+    let only = |id: &str, default| match given(matches, id)[..] {
+        [] => Ok(default),
+        [dtype] => Ok(dtype),
+        _ => bail!("a PTX kernel is compiled for one type: give --{} one", id.replace('_', "-")),
+    };
+    let dtype = only("dtype", DType::F32)?;
+    let out_dtype = output_of(only("out_dtype", dtype)?);
+
+    let (entry, text) =
+        read(path, options.entry.as_deref()).with_context(|| format!("cannot run {}", path.display()))?;
+    (Backend::open(&backend.selection()).and_then(|backend| backend.require_gpu()))
+        .with_context(|| format!("`{entry}` has the right signature, but the emulator can't run PTX"))?;
+
+    let (name, [x, y]) = (&*entry.leak(), options.block);
+    let needs = Needs { shared_bytes: options.shared, ..Needs::threads(x * y) };
+    let kernel = Kernel::new(KernelInfo { name, needs, emulate: |_| unreachable!("a GPU was required") });
+    let (ptx, tile) = ([(name, &*text.leak())], options.tile.unwrap_or([y, x]));
+    let foreign = FOREIGN.get_or_init(|| Foreign { kernel, ptx, dtype, out_dtype, block: [x, y], tile });
+    variant::set(Own { planner: plan, dtypes: slice::from_ref(&foreign.dtype), ptx: Ok(&foreign.ptx) });
+    Ok(())
+}
+
+/// The values of one of the command's own options, if it has that option.
+fn given<T: Copy + Send + Sync + 'static>(matches: &ArgMatches, id: &str) -> Vec<T> {
+    matches.try_get_many(id).into_iter().flatten().flatten().copied().collect()
+}
+
+/// The name of the entry to launch, and the module.
+fn read(path: &Path, entry: Option<&str>) -> Result<(String, String)> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(!bytes.starts_with(b"\x7fELF"), "it is machine code, not PTX; see `nvcc --ptx`");
+    ensure!(bytes.len() as u64 <= MOST_BYTES, "it is too large to be PTX");
+    // NVRTC's output ends in a zero byte.
+    let text = String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned();
+    Ok((signature::checked_entry(&text, entry)?, text))
+}
+
+/// None for a C of another type than the kernel writes.
+fn plan(product: &Product, _: &Card) -> Vec<Plan> {
+    let foreign = FOREIGN.get().filter(|foreign| foreign.out_dtype == product.c.dtype);
+    Vec::from_iter(foreign.map(|foreign| foreign.launch(*product).into()))
+}
+
+impl Foreign {
+    fn launch(&'static self, product: Product) -> Launch {
+        let ([m, n, _], [rows, cols], [x, y]) = (product.shape(), self.tile, self.block);
+        let grid = [n.div_ceil(cols), m.div_ceil(rows), 1];
+        Launch::new(&self.kernel, grid, move |bindings| words(&product, bindings)).with_block([x, y, 1])
+    }
+}
+
+fn words(product: &Product, bindings: &Bindings) -> Words {
+    let [m, n, k] = product.shape().map(u64::from);
+    let [alpha, beta] = [bindings.alpha, bindings.beta].map(|factor| factor.to_bits().into());
+    let (Product { a, b, c, .. }, at) = (product, bindings);
+    #[rustfmt::skip]
+    let words = [
+        m, n, k, alpha,
+        at.a, a.row_stride, a.col_stride,
+        at.b, b.row_stride, b.col_stride,
+        beta, at.c, c.row_stride, c.col_stride,
+    ];
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_and_tiles() {
+        assert_eq!((block("256"), block("32x8"), pair("128x64")), (Ok([256, 1]), Ok([32, 8]), Ok([128, 64])));
+        for text in ["", "0", "16x0", "x16", "64x32", "4x4x4", "65536x65536", "-1"] {
+            assert!(block(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! `oxgemm new`. Building what it writes takes minutes, so `.ci/install` does that.
+
+use std::path::Path;
+
+use crate::support::{Outcome, Sandbox};
+
+#[test]
+fn cargo_reads_the_crate_and_finds_this_checkout() {
+    let sandbox = Sandbox::new();
+    // A workspace around it must not claim it.
+    sandbox.write("Cargo.toml", "[workspace]");
+    assert!(Outcome::of(sandbox.command("new").arg("course/Week 3")).ok().stdout.contains("cargo test"));
+
+    let mut cargo = sandbox.program(env!("CARGO"));
+    cargo.args(["metadata", "--no-deps", "--format-version=1", "--manifest-path", "course/Week 3/Cargo.toml"]);
+    let package = &Outcome::of(&mut cargo).json()["packages"][0];
+    assert_eq!(package["name"], "week-3");
+    let host = Path::new(package["dependencies"][0]["path"].as_str().unwrap());
+    assert_eq!(host.canonicalize().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).canonicalize().unwrap());
+    assert!(sandbox.read("course/Week 3/Cargo.toml").contains("[profile.dev"));
+}
+
+#[test]
+fn a_git_source_serves_the_patch_too_and_stays_text() {
+    let sandbox = Sandbox::new();
+    sandbox.run(r#"new mine --git file:///srv/"ox" --rev v1"#).ok();
+    let (manifest, keys) = (sandbox.read("mine/Cargo.toml"), r#"{ git = "file:///srv/\"ox\"", rev = "v1" }"#);
+    for package in ["host", "kernels-gpu", "ptx-builder", "find_cuda_helper"] {
+        assert!(manifest.contains(&format!("\n{package} = {keys}\n")), "{manifest}");
+    }
+}
+
+#[test]
+fn nothing_is_overwritten() {
+    let sandbox = Sandbox::new();
+    sandbox.run("new .").ok();
+    sandbox.write("src/lib.rs", "my work");
+    sandbox.run("new .").fails(2, "not empty");
+    sandbox.run("new src/lib.rs").fails(2, "cannot start a crate in src/lib.rs");
+    assert_eq!(sandbox.read("src/lib.rs"), "my work");
+}
+
+#[test]
+fn a_wrong_source_leaves_no_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.run("new mine --path .").fails(2, "is not oxgemm's source");
+    sandbox.run("new mine --path nowhere").fails(2, "cannot read nowhere");
+    assert!(!sandbox.path("mine").exists());
+}
