@@ -71,13 +71,12 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// The kernel on which the variant's plan spends the most time.
 fn main_kernel(args: &Args, card: &Card) -> Result<&'static KernelInfo> {
     let problem = args.problem.resolve(args.variant.dtypes()[0], 4096)?.problem()?;
-    let launches = plan::plan(&problem, args.variant, card, u64::MAX)?.launches;
-    let longest = launches.iter().max_by(|a, b| a.estimate_us.total_cmp(&b.estimate_us));
-    let kernel = longest.context("an empty product launches no kernel; give sizes above zero")?.kernel;
-    let others: Vec<_> = launches.iter().map(|launch| launch.kernel.name).filter(|&name| name != kernel.name).collect();
+    let plan = plan::plan(&problem, args.variant, card, u64::MAX)?;
+    let kernel = plan.main_kernel().context("an empty product launches no kernel; give sizes above zero")?;
+    let names = plan.launches.iter().map(|launch| launch.kernel.name);
+    let others: Vec<_> = names.filter(|&name| name != kernel.name).collect();
     if !others.is_empty() {
         note!("the plan also launches {}", others.join(", "));
     }

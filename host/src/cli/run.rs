@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::measure::{Data, Entry, Inputs, Meter, Method, Spare, Trial, default_size};
 use super::numbers::figure;
 use super::options::{self, BackendOptions, ProblemOptions};
-use super::output::print_json;
+use super::output::{Table, print_json};
 use super::results::{Case, FORMAT, Record, Settings, Speed};
 use super::status::Failure;
 use crate::Variant;
@@ -56,9 +56,17 @@ pub fn run(args: Args) -> Result<()> {
     let mut spare = Spare::default();
     let inputs = Inputs::new(spec, &data, settings.seed, &mut spare)?;
     let mut result = spare.take(element_of(spec.out_dtype), spec.layouts()[2])?;
-    let mut entries = vec![Entry::new(Case::new(args.variant.name(), &spec, data.name()), Some(plan))];
+    // Someone's own kernel races the rungs that take the same problem.
+    let races = args.variant == Variant::Own && backend.gpu().is_some() && !args.json;
+    let rivals = Variant::all().iter().filter(|&&variant| races && ![Variant::Own, Variant::Auto].contains(&variant));
+    let rivals = rivals.filter_map(|&variant| Some((variant, backend.plan(&problem, variant).ok()?)));
+    let entry = |(variant, plan): (Variant, _)| Entry::new(Case::new(variant.name(), &spec, data.name()), Some(plan));
+    let mut entries: Vec<_> = [(args.variant, plan)].into_iter().chain(rivals).map(entry).collect();
     Trial::new(&meter, &inputs, None, &mut result)?.run(&mut entries);
-    let Entry { record, failure, .. } = entries.pop().context("the card stopped answering")?;
+    let Entry { record, failure, .. } = entries
+        .extract_if(.., |entry| entry.record.case.variant == args.variant.name())
+        .next()
+        .context("the card stopped answering")?;
     failure.map_or(Ok(()), Err)?;
 
     let report = Report {
@@ -72,6 +80,12 @@ pub fn run(args: Args) -> Result<()> {
         print_json(&report)?
     } else {
         report.print()
+    }
+    if record.passed() && races {
+        for Entry { record, .. } in entries.iter().filter(|entry| !entry.record.passed()) {
+            note!("{0} failed, so it is left out; `--variant {0}` says why", record.case.variant);
+        }
+        print_race(entries.iter().map(|entry| &entry.record).chain([&record]));
     }
     ensure!(record.passed(), Failure::Check(format!("{} gave a wrong result", args.variant)));
     Ok(())
@@ -98,8 +112,22 @@ impl Report<'_> {
         print_speed(&record.burst, &format!("{} cache, burst", settings.cache));
         record.sustained.iter().for_each(|speed| print_speed(speed, &format!("{} cache, sustained", settings.cache)));
         if record.passed() && self.backend == "emulator" {
-            outln!("time       needs a GPU; `oxgemm explain --variant {}` shows what limits this kernel", case.variant);
+            outln!("time       needs a GPU; the command `explain --variant {}` shows what limits it", case.variant);
         }
+    }
+}
+
+/// Those that were timed, the slowest first.
+fn print_race<'a>(records: impl Iterator<Item = &'a Record>) {
+    let mut timed: Vec<_> = records.filter_map(|record| Some((record, record.burst.tflops?))).collect();
+    timed.sort_by(|(_, a), (_, b)| a.total_cmp(b));
+    let mut table = Table::new(["variant", "TFLOP/s", "of cuBLAS"]);
+    for (record, tflops) in &timed {
+        let share = record.burst.cublas.as_ref().map_or("-".into(), |peer| format!("{:.3}", peer.ratio));
+        table.row([record.case.variant.clone(), figure(*tflops), share]);
+    }
+    if timed.len() > 1 {
+        outln!("\n{table}");
     }
 }
 

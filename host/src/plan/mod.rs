@@ -7,6 +7,7 @@ mod passes;
 mod simt;
 mod view;
 
+use kernels_gpu::KernelInfo;
 pub use launch::{Bindings, Launch, Params, TensorSpec};
 pub use passes::Partials;
 pub use view::{Place, Product, View};
@@ -39,6 +40,12 @@ impl Plan {
     pub fn push(&mut self, launch: Launch, us: f64) {
         self.launches.push(Launch { estimate_us: us, ..launch });
         self.estimate_us += us;
+    }
+
+    /// The kernel that multiplies. Packing and reducing may take longer, but they need less shared memory.
+    pub fn main_kernel(&self) -> Option<&'static KernelInfo> {
+        let main = self.launches.iter().max_by_key(|launch| (launch.shared_bytes, launch.estimate_us as u64));
+        main.map(|launch| launch.kernel)
     }
 
     /// Sets `bytes` of scratch memory aside.

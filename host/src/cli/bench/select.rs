@@ -183,11 +183,12 @@ impl Selection {
     /// Those of one type side by side. A variant that was asked for by name must be able to run.
     fn contenders(&self, kind: Kind, is_ladder: bool, backend: &Backend) -> Result<Vec<Contender>> {
         let all = || Variant::all().iter().copied().map(Some);
+        let among = |wanted: &[Variant]| all().flatten().filter(|variant| wanted.contains(variant)).map(Some).collect();
         let mut variants: Vec<Option<Variant>> = match kind {
             _ if !self.variant.is_empty() => Vec::new(),
             _ if is_ladder => all().filter(|&variant| variant != Some(Variant::Auto)).collect(),
-            Kind::Bench => vec![Some(Variant::Auto)],
-            Kind::Accuracy => [Variant::DoubleBuffered, Variant::Split, Variant::Auto].map(Some).into(),
+            Kind::Bench => among(&[Variant::Auto, Variant::Own]),
+            Kind::Accuracy => among(&[Variant::DoubleBuffered, Variant::Split, Variant::Auto, Variant::Own]),
         };
         for name in &self.variant {
             match name.as_str() {

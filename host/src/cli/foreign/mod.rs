@@ -17,7 +17,7 @@ use super::options::{BackendOptions, output_of};
 use crate::backend::Backend;
 use crate::own::variant::{self, Own};
 use crate::plan::{Bindings, Launch, Plan, Product};
-use crate::{Card, DType, Variant};
+use crate::{Card, DType};
 
 /// More than any compiler writes, and an end to reading a device.
 const MOST_BYTES: u64 = 64 << 20;
@@ -88,14 +88,12 @@ pub fn load(matches: &ArgMatches) -> Result<()> {
     let matches = matches.subcommand().map_or(matches, |(_, matches)| matches);
     let Ok(Some(path)) = matches.try_get_one::<PathBuf>("ptx") else { return Ok(()) };
     let (options, backend) = (Options::from_arg_matches(matches)?, BackendOptions::from_arg_matches(matches)?);
-    let variants: Vec<Variant> = given(matches, "variant");
-    ensure!(
-        variants.is_empty() || variants.contains(&Variant::Own),
-        "--ptx is the variant `own`: add that to --variant, or leave --variant out"
-    );
+    let variants = given(matches, "variant");
+    let is_wanted = variants.is_empty() || variants.iter().any(|name| ["own", "all"].contains(name));
+    ensure!(is_wanted, "--ptx is the variant `own`: add that to --variant, or leave --variant out");
     let only = |id: &str, default| match given(matches, id)[..] {
         [] => Ok(default),
-        [dtype] => Ok(dtype),
+        [name] => name.parse().map_err(anyhow::Error::msg),
         _ => bail!("a PTX kernel is compiled for one type: give --{} one", id.replace('_', "-")),
     };
     let dtype = only("dtype", DType::F32)?;
@@ -116,8 +114,8 @@ pub fn load(matches: &ArgMatches) -> Result<()> {
 }
 
 /// The values of one of the command's own options, if it has that option.
-fn given<T: Copy + Send + Sync + 'static>(matches: &ArgMatches, id: &str) -> Vec<T> {
-    matches.try_get_many(id).into_iter().flatten().flatten().copied().collect()
+fn given<'a>(matches: &'a ArgMatches, id: &str) -> Vec<&'a str> {
+    matches.try_get_raw(id).into_iter().flatten().flatten().filter_map(|value| value.to_str()).collect()
 }
 
 /// The name of the entry to launch, and the module.

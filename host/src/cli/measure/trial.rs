@@ -11,7 +11,7 @@ use super::timer::{Lap, Pace, Timer, calls_in};
 use super::{Inputs, Meter, Stage};
 use crate::cli::results::{Accuracy, Case, ErrorStats, Record, Speed};
 use crate::cli::status::Failure;
-use crate::plan::{Launch, Plan};
+use crate::plan::Plan;
 
 /// Unless the rounds are given, a case takes as many as fit in this time, within these bounds.
 const BUDGET_MS: f64 = 250.0;
@@ -31,10 +31,7 @@ impl Entry {
     pub fn new(case: Case, plan: Option<Arc<Plan>>) -> Self {
         let mut record = Record::new(case);
         if let Some(plan) = &plan {
-            // Packing and reducing may take longer than multiplying, but they need less shared memory.
-            let weight = |launch: &&Launch| (launch.shared_bytes, launch.estimate_us as u64);
-            let main = plan.launches.iter().max_by_key(weight);
-            record.kernel = main.map(|launch| launch.kernel.name.into());
+            record.kernel = plan.main_kernel().map(|kernel| kernel.name.into());
             record.plan = Some(plan.label.clone());
             record.estimate_us = Some(plan.estimate_us);
         }
