@@ -26,6 +26,7 @@ mod primitives;
 mod profile;
 mod ptx;
 mod report;
+mod restart;
 mod results;
 mod run;
 mod selftest;

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::files::{Decimal, Dialect, Location, Source, Stored};
 use super::options::{self, BackendOptions, Factors, Shape};
 use super::output::print_json;
+use super::results::CheckRecord;
 use super::status::Failure;
 use crate::backend::{HostCall, Policy, dtype_of, element_of};
 use crate::{DType, Variant};
@@ -29,8 +30,8 @@ pub struct Args {
     #[arg(long)]
     transpose_b: bool,
     /// Compare the result with an f64 product on the CPU, and write it only if it passes
-    #[arg(long, value_name = "HOW", num_args = 0..=1, default_missing_value = "auto")]
-    check: Option<Check>,
+    #[arg(long, value_name = "HOW", num_args = 0..=1, default_missing_value = "auto", value_parser = options::coverage())]
+    check: Option<Coverage>,
     /// The kernels to use
     #[arg(long, default_value = "auto", value_parser = options::variant())]
     variant: Variant,
@@ -59,16 +60,6 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     backend: BackendOptions,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Check {
-    /// Every element, unless the product is large
-    Auto,
-    /// Some elements of every tile, and a scan for NaN
-    Sample,
-    /// Every element
-    Full,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -115,10 +106,10 @@ pub fn run(args: Args) -> Result<()> {
     let outcome = backend.multiply(HostCall { a: &a, b: &b, c: &mut c, alpha, beta }, args.variant, &policy)?;
     outcome.replanned().inspect(|why| note!("{why}"));
 
-    let verdict = args.check.map(|check| {
+    let verdict = args.check.map(|coverage| {
         let product = Product::new(a.view(), b.view()).alpha(alpha);
         let product = before.as_ref().map_or(product, |before| product.beta(beta, before.view()));
-        product.check(c.view(), [Coverage::Auto, Coverage::Sample, Coverage::Full][check as usize])
+        product.check(c.view(), coverage)
     });
     let passed = verdict.is_none_or(|verdict| verdict.passed());
     if passed {
@@ -131,7 +122,7 @@ pub fn run(args: Args) -> Result<()> {
         print_json(&json!({
             "format": 1, "variant": args.variant.name(), "plan": outcome.label(), "replanned": outcome.replanned(),
             "backend": backend.name(), "device": backend.device_name(), "shape": shape, "dtype": dtype.name(),
-            "out_dtype": out_dtype.name(), "check": verdict.map(|verdict| json!({"passed": verdict.passed()})),
+            "out_dtype": out_dtype.name(), "check": verdict.map(CheckRecord::from),
             "output": passed.then(|| output.to_string()),
         }))?;
     } else if passed {

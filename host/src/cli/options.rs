@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use clap::builder::{FalseyValueParser, PossibleValuesParser, TypedValueParser};
+use cpu_ref::Coverage;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Backend, Call, Choice, Operand, Selection, element_of};
@@ -26,6 +27,12 @@ pub fn variant() -> impl TypedValueParser<Value = Variant> {
 /// Parses `--dtype`.
 pub fn dtype() -> impl TypedValueParser<Value = DType> {
     one_of(DType::ALL.iter().map(|dtype| dtype.name()))
+}
+
+/// Parses `--check`.
+pub fn coverage() -> impl TypedValueParser<Value = Coverage> {
+    let named = |name: String| Coverage::ALL.into_iter().find(|coverage| coverage.name() == name).unwrap_or_default();
+    PossibleValuesParser::new(Coverage::ALL.map(Coverage::name)).map(named)
 }
 
 /// Parses `--alpha` and `--beta`.

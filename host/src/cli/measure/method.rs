@@ -1,9 +1,8 @@
 //! The options that say how to measure.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cpu_ref::Coverage;
 
-use crate::cli::options::Factors;
+use crate::cli::options::{Factors, coverage};
 use crate::cli::results::Settings;
 
 /// Long enough that a graph's launch is a few parts in a thousand, and short enough that the card does not throttle.
@@ -35,11 +34,6 @@ pub struct Method {
     /// Also measure during this much unbroken work, when the card has throttled
     #[arg(long, value_name = "SECONDS", num_args = 0..=1, default_missing_value = "3", value_parser = duration)]
     sustained: Option<f64>,
-}
-
-fn coverage() -> impl TypedValueParser<Value = Coverage> {
-    let named = |name: String| Coverage::ALL.into_iter().find(|coverage| coverage.name() == name).unwrap_or_default();
-    PossibleValuesParser::new(Coverage::ALL.map(Coverage::name)).map(named)
 }
 
 fn duration(text: &str) -> Result<f64, &'static str> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use machine::Machine;
-pub use record::{Accuracy, CUBLAS, Case, Clocks, ErrorStats, GIVEN, PeerSpeed, Record, Speed};
+pub use record::{Accuracy, CUBLAS, Case, CheckRecord, Clocks, ErrorStats, GIVEN, PeerSpeed, Record, Speed};
 pub use stats::{Timing, geometric_mean};
 
 use super::job::quote;

@@ -10,6 +10,7 @@ use clap::ValueEnum;
 
 use super::conformance::{Case, Depth, Group, Suite};
 use super::options::{self, BackendOptions};
+use super::restart;
 use super::status::Failure;
 use crate::backend::Backend;
 use crate::{DType, Variant};
@@ -75,7 +76,7 @@ pub fn run(args: Args) -> Result<()> {
         return Ok(());
     }
     runner.quiet = args.json;
-    let tally = runner.run(&cases, Duration::from_secs(args.timeout.into()));
+    let tally = runner.run(&cases, restart::inherited()?.unwrap_or_default(), Duration::from_secs(args.timeout.into()));
     tally.print(runner.backend(), args.json)?;
     ensure!(tally.failed == 0, Failure::Check(format!("{} of {} cases failed", tally.failed, cases.len())));
     ensure!(tally.passed > 0, Failure::Lacking("none of the cases could run here".into()));

@@ -1,7 +1,4 @@
 //! Runs cases to the last one, whatever happens to those before it.
-//!
-//! A kernel that crashes or hangs takes the process's GPU context with it. So the process then replaces itself
-//! with a fresh one, which takes over the tally and goes on from the next case.
 
 use std::collections::HashMap;
 use std::panic::{self, AssertUnwindSafe};
@@ -17,11 +14,8 @@ use crate::Error;
 use crate::backend::{Backend, Choice, Selection};
 use crate::cli::conformance::{Case, trial};
 use crate::cli::options::BackendOptions;
-use crate::cli::{output, status};
+use crate::cli::{output, restart};
 use crate::plan::Plan;
-
-/// Carries the tally to the fresh process.
-const TALLY: &str = "OXGEMM_SELFTEST_TALLY";
 
 /// The same kind of back end as `backend`, planning for another card.
 pub fn open_for(backend: &Backend, options: &BackendOptions, target: &str) -> crate::Result<Backend> {
@@ -64,9 +58,8 @@ impl Runner {
             .is_some_and(|plan| kernels(&plan).iter().chain([&plan.label]).any(|name| name.contains(text)))
     }
 
-    pub fn run(&self, cases: &[Case], timeout: Duration) -> Tally {
-        let mut tally: Tally =
-            std::env::var(TALLY).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+    /// Runs the cases that `tally` doesn't count yet.
+    pub fn run(&self, cases: &[Case], mut tally: Tally, timeout: Duration) -> Tally {
         let (next, fatal) = (AtomicUsize::new(tally.count()), tally.fatal.clone());
         let bar = output::progress(cases.len()).with_position(tally.count() as u64);
         // A GPU takes one case at a time, so that a crash has one suspect.
@@ -112,7 +105,7 @@ impl Runner {
                 bar.inc(1);
                 if is_lost {
                     bar.finish_and_clear();
-                    restart(&tally);
+                    restart::with(&tally);
                 }
             }
         });
@@ -154,19 +147,4 @@ fn kernels(plan: &Plan) -> Vec<String> {
 /// A planner may be the user's own, and its panic is one more failure.
 fn unwinding<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(anyhow!("it panicked; stderr says where")))
-}
-
-/// Never returns, because a worker may be stuck in the driver.
-fn restart(tally: &Tally) -> ! {
-    let replace = || -> Result<()> {
-        let mut command = std::process::Command::new(std::env::current_exe()?);
-        command.args(std::env::args_os().skip(1)).env(TALLY, serde_json::to_string(tally)?);
-        output::finish()?;
-        #[cfg(unix)]
-        return Err(std::os::unix::process::CommandExt::exec(&mut command).into());
-        #[cfg(not(unix))]
-        std::process::exit(command.status()?.code().unwrap_or(1))
-    };
-    status::report(replace().map_err(|error| error.context("the GPU's context is lost, and selftest cannot restart")));
-    std::process::exit(1)
 }

@@ -55,9 +55,10 @@ pub fn split(text: &str, tab_separated: bool) -> (Vec<Row<'_>>, Option<char>) {
 }
 
 /// NumPy and Octave start a comment with `#`, and MATLAB with `%`; but `#N/A` is a spreadsheet's cell.
+/// A Markdown fence comes along when a matrix is pasted.
 fn has_content(line: &str) -> bool {
     let line = line.trim();
-    !line.is_empty() && (!line.starts_with(['#', '%']) || number::is_missing(line))
+    !line.is_empty() && !line.starts_with("```") && (!line.starts_with(['#', '%']) || number::is_missing(line))
 }
 
 fn delimiter_of(line: &str, tab_separated: bool) -> Option<char> {
@@ -66,7 +67,7 @@ fn delimiter_of(line: &str, tab_separated: bool) -> Option<char> {
     let between = [';', '\t', '|', ','].into_iter().find(|&mark| unquoted.trim().contains(mark));
     match between {
         Some('\t') if unquoted.contains(",\t") => Some(','),
-        Some(',') if tab_separated => Some('\t'),
+        Some(',') if tab_separated && number::is_number(unquoted.trim()) => Some('\t'),
         None if unquoted.contains('\t') => Some('\t'),
         _ => between,
     }

@@ -62,12 +62,17 @@ pub fn parse(bytes: &[u8], tab_separated: bool, dialect: Dialect) -> Result<Grid
     let labelled = right - left > 1 && has_row_labels(header, body, left, right);
     if labelled {
         notes.push("took the first column for row labels".into());
+        refuse_totals(body, left)?;
     }
     let columns = left + usize::from(labelled)..right;
     // A column that has a name but no values is missing data, not padding.
     let named_to = header.filter(|_| delimiter.is_some()).and_then(|header| header.cells.iter().rposition(filled));
     let columns =
         columns.start..columns.end.max(named_to.filter(|&last| last < first.cells.len()).map_or(0, |last| last + 1));
+
+    if first.cells.len() > columns.end {
+        notes.push(format!("left out the empty cells after column {}", columns.end));
+    }
 
     let cells = || body.iter().flat_map(|row| row.cells.iter().skip(columns.start).map(|cell| (row.line, &**cell)));
     let decimal = dialect.decimal.map_or_else(|| decimal_mark(cells(), delimiter), Ok)?;
@@ -131,6 +136,18 @@ fn has_row_labels(header: Option<&Row>, body: &[Row], left: usize, right: usize)
     names_the_rest || labels().all(number::is_name)
 }
 
+/// A spreadsheet's row of sums would pass for one more row of the matrix.
+fn refuse_totals(body: &[Row], left: usize) -> Result<()> {
+    const LABELS: [&str; 5] = ["total", "totals", "grand total", "sum", "all"];
+    if let [_, .., last] = body
+        && LABELS.contains(&&*cell(last, left).trim_end_matches(':').to_lowercase())
+    {
+        let (line, label) = (last.line, cell(last, left));
+        bail!("line {line} is labelled {label:?}; start it with # if it holds sums, or rename it if it is data");
+    }
+    Ok(())
+}
+
 /// Finds the mark from a cell that only one mark can read.
 fn decimal_mark<'a>(cells: impl Iterator<Item = (usize, &'a str)>, delimiter: Option<char>) -> Result<Decimal> {
     let mut undecided = None;
@@ -162,6 +179,8 @@ fn value(cell: &str, decimal: Decimal) -> Result<f64> {
             format!("{shown:?} marks a missing value; write 0 or nan there")
         } else if number::is_number(cell) {
             format!("{shown:?} has another decimal mark than the rest of the file, or than --decimal names")
+        } else if number::is_name(cell) {
+            format!("{shown:?} is not a number, and only a header or a whole first column may hold text")
         } else {
             format!("{shown:?} is not a plain real number; fix it, or start the line with # if it isn't data")
         }

@@ -11,7 +11,7 @@ fn read(text: impl AsRef<[u8]>, dialect: Dialect) -> Result<(usize, Vec<f64>), S
 #[test]
 fn every_program_gives_the_same_matrix() {
     let utf16: Vec<u8> = "\u{feff}1.5\t-2\r\n3000\t4\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let files: [(&str, &[u8]); 17] = [
+    let files: [(&str, &[u8]); 18] = [
         ("numpy.savetxt", b"# x y\n1.500000e+00 -2.000000e+00\n3.000000e+03 4.000000e+00\n# end\n"),
         ("MATLAB save -ascii", b"   1.5000000e+00  -2.0000000e+00\r\n   3.0000000e+03   4.0000000e+00\r\n"),
         ("MATLAB save -tabs", b"   1.5000000e+00\t  -2.0000000e+00\t\n   3.0000000e+03\t   4.0000000e+00\t\n"),
@@ -27,6 +27,7 @@ fn every_program_gives_the_same_matrix() {
         ("Excel, Unicode text", &utf16),
         ("a title and a margin", b",\"Weights, run 7\",,\n,,,\n,1.5,-2,\n,3000,4,\n"),
         ("a title over pandas", b"Weights\n,0,1\n0,1.5,-2\n1,3000,4\n"),
+        ("pasted", b"```csv\n1.5,-2\n3000,4\n```\n"),
         ("old Mac", b"1.5,-2\r3000,4\r"),
         ("typed", b"1.5, -2  # first\n\n3000, +4\n"),
     ];
@@ -52,11 +53,19 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
         ("0\n1.5\n2.5\n", "line 1 counts from 0"),
         ("land,2020,2021\nFR,1,2\n", "line 1 may be data or column names"),
         ("1;2\n1,234;5\n", "line 2: 1,234 is 1234 with --decimal point and 1.234 with --decimal comma"),
+        (",x,y\nFR,1,2\nDE,3,4\nTotal,4,6\n", "line 4 is labelled \"Total\""),
         ("1,5;2.5\n", "line 1, column 2: \"2.5\" has another decimal mark"),
     ] {
         let error = read(file, Dialect::default()).unwrap_err();
         assert!(error.contains(message), "{file:?}: {error}");
     }
+}
+
+#[test]
+fn a_comma_in_a_tsv_file_is_a_delimiter_only_where_it_is_no_decimal_mark() {
+    let values = |text: &str| parse(text.as_bytes(), true, Dialect::default()).unwrap().values;
+    assert_eq!(values("1,5\n2,5\n"), [1.5, 2.5]);
+    assert_eq!(values("1.5,2\n3,4.5\n"), [1.5, 2.0, 3.0, 4.5]);
 }
 
 #[test]
