@@ -96,8 +96,9 @@ impl Report<'_> {
         let Self { settings, record, .. } = self;
         let case = &record.case;
         let output = if case.out_dtype == case.dtype { String::new() } else { format!(" to {}", case.out_dtype) };
-        outln!("card       {}", self.device);
-        outln!("variant    {} ({})", case.variant, record.plan.as_deref().unwrap_or_default());
+        outln!("card       {}{}", self.device, if self.backend == "emulator" { " (emulator)" } else { "" });
+        outln!("variant    {}", case.variant);
+        record.plan.iter().filter(|&plan| *plan != case.variant).for_each(|plan| outln!("plan       {plan}"));
         outln!(
             "problem    {}, {}{output}, layout {}, α {}, β {}, {} data, seed {}",
             case.shape,

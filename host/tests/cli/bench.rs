@@ -69,7 +69,7 @@ fn resume_keeps_what_was_finished_and_measures_the_rest() {
     file["pending"] = json!([file["results"].as_array_mut().unwrap().pop()]);
     sandbox.write("out.json", file.to_string());
 
-    assert!(sandbox.run(&resume).ok().stderr.contains("1 results kept, 2 cases to go"));
+    assert!(sandbox.run(&resume).ok().stderr.contains("results kept: 1; cases to go: 2"));
     let file = saved(&sandbox, "out.json");
     assert_eq!(column(&file, "results", "/shape/m"), json!([4, 5, 6]));
     assert_eq!((&file["results"][0]["plan"], &file["pending"]), (&json!("from the first run"), &json!([])));

@@ -85,7 +85,7 @@ impl<'a> Ledger<'a> {
                 || format!("cannot resume {} (name another file, or leave out --resume to replace it)", path.display());
             ResultFile::read(path).and_then(|earlier| ledger.adopt(earlier)).with_context(way_out)?;
             note!(
-                "resuming {}: {} results kept, {} cases to go",
+                "resuming {} (results kept: {}; cases to go: {})",
                 path.display(),
                 ledger.file.results.len(),
                 ledger.file.pending.len()

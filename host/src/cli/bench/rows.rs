@@ -112,7 +112,7 @@ impl Rows {
     pub fn print_header(&self, file: &ResultFile) {
         let (machine, settings) = (&file.machine, &file.settings);
         let conditions = match &machine.cublas {
-            _ if machine.backend != "gpu" => "results are checked, and not timed".into(),
+            _ if machine.backend != "gpu" => "on the emulator, which checks and does not time".into(),
             Some(version) => format!("{} cache, against cuBLAS {version}", settings.cache),
             None => format!("{} cache", settings.cache),
         };

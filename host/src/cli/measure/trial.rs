@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use cpu_ref::{Matrix, Reference, Yardstick};
+use cpu_ref::{Coverage, Matrix, Reference, Yardstick};
 
 use super::peer::Peer;
 use super::timer::{Lap, Pace, Timer, calls_in};
@@ -17,6 +17,9 @@ use crate::plan::Plan;
 const BUDGET_MS: f64 = 250.0;
 const ROUNDS: [u32; 2] = [4, 10];
 const SUSTAINED_ROUNDS: u32 = 6;
+
+/// The most elements of a full reference that are kept for the next side, at 16 bytes each.
+const MOST_KEPT: u64 = 1 << 24;
 
 /// Something to measure, and what is known of it so far.
 pub struct Entry {
@@ -65,7 +68,8 @@ pub struct Trial<'a> {
     /// Chosen when first needed. It comes before the stage, because its lap must be dropped first.
     peer: OnceCell<Option<(Peer<'a>, Runner)>>,
     stage: Stage<'a>,
-    reference: Reference<'a>,
+    /// `None` if it is too large to keep, and is computed again for each side.
+    reference: Option<Reference<'a>>,
     standard: Option<&'a Standard<'a>>,
     result: &'a mut Matrix,
 }
@@ -79,7 +83,8 @@ impl<'a> Trial<'a> {
         result: &'a mut Matrix,
     ) -> Result<Self> {
         let stage = Stage::new(meter.backend, inputs, meter.settings.is_cold())?;
-        let reference = inputs.product().reference(meter.coverage);
+        let is_small = meter.coverage == Coverage::Sample || inputs.spec.shape.m * inputs.spec.shape.n <= MOST_KEPT;
+        let reference = is_small.then(|| inputs.product().reference(meter.coverage));
         Ok(Self { meter, peer: OnceCell::new(), stage, reference, standard, result })
     }
 
@@ -126,7 +131,11 @@ impl<'a> Trial<'a> {
             }
         }
         self.stage.read_output(self.result)?;
-        entry.record.check = Some(self.reference.check(self.result.view()).into());
+        let verdict = match &self.reference {
+            Some(reference) => reference.check(self.result.view()),
+            None => self.stage.inputs.product().check(self.result.view(), self.meter.coverage),
+        };
+        entry.record.check = Some(verdict.into());
         entry.record.accuracy = self.standard.filter(|_| entry.record.passed()).map(|standard| {
             let errors = standard.yardstick.measure(self.result.view());
             Accuracy { ours: errors.into(), elements: errors.elements, cublas_f32: standard.cublas_f32 }

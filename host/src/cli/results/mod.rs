@@ -134,7 +134,8 @@ impl Speed {
 pub fn command_line() -> String {
     let mut words = std::env::args_os();
     let program = words.next().and_then(|path| Some(Path::new(&path).file_name()?.to_owned()));
-    let words: Vec<_> =
-        program.into_iter().chain(words).map(|word| quote(&word.to_string_lossy()).to_string()).collect();
-    words.join(" ")
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "+,-./:=_".contains(c);
+    let quoted =
+        |word: &str| if !word.is_empty() && word.chars().all(is_plain) { word.to_owned() } else { quote(word) };
+    program.into_iter().chain(words).map(|word| quoted(&word.to_string_lossy())).collect::<Vec<_>>().join(" ")
 }
