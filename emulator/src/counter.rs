@@ -12,6 +12,7 @@ use crate::machine::Machine;
 use crate::shadow::Site;
 
 const SECTOR: u64 = 32;
+const LINE: u64 = 128;
 const BANKS: usize = 32;
 
 /// Each lane's address and length. A lane that took no part has length 0.
@@ -24,6 +25,19 @@ struct Series {
     global: bool,
     next: [usize; 32],
     requests: Vec<Request>,
+}
+
+impl Series {
+    /// Removes the oldest requests, and gives their cost.
+    fn take(&mut self, count: usize) -> Cost {
+        let by_rows = matches!(self.instruction, "ldmatrix" | "stmatrix" | "wmma.load");
+        let mut cost = Cost::default();
+        for request in self.requests.drain(..count) {
+            cost += if self.global { global_cost(&request) } else { shared_cost(&request, by_rows) };
+        }
+        self.next = self.next.map(|next| next.saturating_sub(count));
+        cost
+    }
 }
 
 pub struct Counter {
@@ -39,12 +53,8 @@ impl Counter {
 
     /// Turns a warp's finished requests into costs.
     pub fn close(&mut self, warp: usize) {
-        for Series { site, instruction, global, requests, .. } in self.open[warp].drain(..) {
-            let cost = self.costs.entry((*site, instruction)).or_default();
-            let by_rows = instruction.ends_with("matrix") || instruction == "wmma.load";
-            for request in &requests {
-                *cost += if global { global_cost(request) } else { shared_cost(request, by_rows) };
-            }
+        for mut series in self.open[warp].drain(..) {
+            *self.costs.entry((*series.site, series.instruction)).or_default() += series.take(series.requests.len());
         }
     }
 
@@ -66,11 +76,12 @@ fn global_cost(request: &Request) -> Cost {
     let mut cost = Cost { global_requests: 1, ..Cost::default() };
     let mut spans = *request;
     spans.sort_unstable();
-    let (mut end, mut sector) = (0, None);
+    let (mut end, mut sector, mut line) = (0, None, None);
     // An aligned access of up to 16 bytes lies in one sector.
     for (address, len) in spans.into_iter().filter(|&(_, len)| len > 0) {
         cost.global_bytes += (address + len).saturating_sub(address.max(end));
         cost.global_sectors += u64::from(sector.replace(address / SECTOR) != Some(address / SECTOR));
+        cost.global_passes += u64::from(line.replace(address / LINE) != Some(address / LINE));
         end = end.max(address + len);
     }
     cost
@@ -131,12 +142,17 @@ impl Machine<'_> {
             open.push(Series { site, instruction, global, next: [0; 32], requests: Vec::new() });
             open.len() - 1
         });
-        let Series { next, requests, .. } = &mut open[index];
-        if next[lane] == requests.len() {
-            requests.push([(0, 0); 32]);
+        let series = &mut open[index];
+        if series.next[lane] == series.requests.len() {
+            // A long loop with no barrier would otherwise fill the memory.
+            if series.requests.len() % 256 == 255 {
+                let complete = series.next.into_iter().min().unwrap_or(0);
+                *counter.costs.entry((*site, instruction)).or_default() += series.take(complete);
+            }
+            series.requests.push([(0, 0); 32]);
         }
-        requests[next[lane]][lane] = (address, len as u64);
-        next[lane] += 1;
+        series.requests[series.next[lane]][lane] = (address, len as u64);
+        series.next[lane] += 1;
     }
 
     /// Called when all of the current block's threads have met.

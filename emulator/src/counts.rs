@@ -13,6 +13,8 @@ pub struct Cost {
     pub global_requests: u64,
     /// The 32-byte sectors that they touched.
     pub global_sectors: u64,
+    /// The 128-byte cache lines that they touched, each a pass through L1. TMA goes around L1.
+    pub global_passes: u64,
     /// The distinct bytes that each asked for.
     pub global_bytes: u64,
     /// Requests to shared memory.
@@ -23,19 +25,30 @@ pub struct Cost {
     pub shared_bank_conflicts: u64,
     /// `mma`, `wmma.mma` and `wgmma` instructions.
     pub tensor_instructions: u64,
+    /// Their multiply-adds, padding included. One of tf32 counts twice, as it takes twice as long.
+    pub tensor_work: u64,
     /// Barriers, waits and fences, counted for each thread.
     pub syncs: u64,
+}
+
+impl Cost {
+    /// One tensor-core instruction with `m` × `n` outputs.
+    pub(crate) fn tensor(m: usize, n: usize) -> Self {
+        Self { tensor_instructions: 1, tensor_work: 16 * (m * n) as u64, ..Self::default() }
+    }
 }
 
 impl AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         self.global_requests += other.global_requests;
         self.global_sectors += other.global_sectors;
+        self.global_passes += other.global_passes;
         self.global_bytes += other.global_bytes;
         self.shared_requests += other.shared_requests;
         self.shared_wavefronts += other.shared_wavefronts;
         self.shared_bank_conflicts += other.shared_bank_conflicts;
         self.tensor_instructions += other.tensor_instructions;
+        self.tensor_work += other.tensor_work;
         self.syncs += other.syncs;
     }
 }

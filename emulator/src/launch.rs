@@ -69,7 +69,8 @@ impl Launch {
                 if turn >= wanted {
                     return counts;
                 }
-                match run_cluster(Machine::new(self, memory, params, turn * clusters / wanted), kernel) {
+                match run_cluster(Machine::new(self, memory, params, (turn * clusters + clusters / 2) / wanted), kernel)
+                {
                     Ok(more) => counts.add(more),
                     Err(fault) => {
                         next.store(wanted, Relaxed);

@@ -22,7 +22,7 @@ pub const PRIOR_GRID: Agent = 0;
 /// The agent of the cluster's first thread.
 pub const FIRST_THREAD: Agent = 1;
 /// A thread gives way after this many instructions, so that one that spins can't starve the rest.
-const TURN: u64 = 1 << 16;
+const TURN: u64 = 1 << 12;
 
 pub struct Thread {
     /// Its block's rank in the cluster.

@@ -136,7 +136,7 @@ impl Machine<'_> {
         issued.checked.push(me.view.others.clone());
         if first {
             // Each operand is 32 bytes deep, and a pass over the banks gives 128.
-            self.count(Cost { tensor_instructions: 1, shared_wavefronts: ((M + n) / 4) as u64, ..Cost::default() });
+            self.count(Cost { shared_wavefronts: ((M + n) / 4) as u64, ..Cost::tensor(M, n) });
         }
         let access = Access { site: Some(site), epoch: number, agent, op: Op::Wgmma };
         for ((descriptor, mn_major), extent) in product.operands.into_iter().zip([M, n]) {

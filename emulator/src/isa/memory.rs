@@ -10,7 +10,7 @@ use crate::shared::BASE;
 
 /// The start of the block's shared memory.
 #[inline(always)]
-pub fn shared_base() -> u32 {
+pub const fn shared_base() -> u32 {
     BASE
 }
 

@@ -111,7 +111,7 @@ fn multiply<const ACC: usize>(
             mine[8..12].copy_from_slice(&a[..4]);
             mine[12..12 + ACC / 2].copy_from_slice(&b[..ACC / 2]);
             if machine.lane() == 0 {
-                machine.count(Cost { tensor_instructions: 1, ..Cost::default() });
+                machine.count(Cost::tensor(16, n));
             }
             require_whole_warp(machine)
         },
