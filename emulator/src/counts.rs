@@ -1,6 +1,7 @@
 //! What a launch did, line by line.
 
 use std::collections::BTreeMap;
+use std::iter::Sum;
 use std::ops::AddAssign;
 
 use crate::fault::Line;
@@ -36,20 +37,37 @@ impl Cost {
     pub(crate) fn tensor(m: usize, n: usize) -> Self {
         Self { tensor_instructions: 1, tensor_work: 16 * (m * n) as u64, ..Self::default() }
     }
+
+    /// The cost of `factor` times as much of the same work.
+    pub fn scaled(self, factor: f64) -> Self {
+        self.zip(self, |count, _| (count as f64 * factor).round() as u64)
+    }
+
+    fn zip(self, other: Self, f: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            global_requests: f(self.global_requests, other.global_requests),
+            global_sectors: f(self.global_sectors, other.global_sectors),
+            global_passes: f(self.global_passes, other.global_passes),
+            global_bytes: f(self.global_bytes, other.global_bytes),
+            shared_requests: f(self.shared_requests, other.shared_requests),
+            shared_wavefronts: f(self.shared_wavefronts, other.shared_wavefronts),
+            shared_bank_conflicts: f(self.shared_bank_conflicts, other.shared_bank_conflicts),
+            tensor_instructions: f(self.tensor_instructions, other.tensor_instructions),
+            tensor_work: f(self.tensor_work, other.tensor_work),
+            syncs: f(self.syncs, other.syncs),
+        }
+    }
 }
 
 impl AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
-        self.global_requests += other.global_requests;
-        self.global_sectors += other.global_sectors;
-        self.global_passes += other.global_passes;
-        self.global_bytes += other.global_bytes;
-        self.shared_requests += other.shared_requests;
-        self.shared_wavefronts += other.shared_wavefronts;
-        self.shared_bank_conflicts += other.shared_bank_conflicts;
-        self.tensor_instructions += other.tensor_instructions;
-        self.tensor_work += other.tensor_work;
-        self.syncs += other.syncs;
+        *self = self.zip(other, u64::saturating_add);
+    }
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), |sum, cost| sum.zip(cost, u64::saturating_add))
     }
 }
 
@@ -66,9 +84,7 @@ pub struct Counts {
 impl Counts {
     /// All lines together.
     pub fn total(&self) -> Cost {
-        let mut total = Cost::default();
-        self.lines.values().for_each(|&cost| total += cost);
-        total
+        self.lines.values().copied().sum()
     }
 
     /// Adds the work of more blocks.

@@ -3,6 +3,7 @@
 use ::emulator::{Counts, MapElement, Memory, Region, Use};
 use kernels_gpu::device::tma::TensorMap;
 
+use super::{Call, Operand};
 use crate::plan::{Bindings, Launch, Params, Plan, TensorSpec};
 use crate::{Card, DType, Error, Problem, Result, Storage};
 
@@ -14,28 +15,6 @@ const LIMIT_SECONDS: f64 = 120.0;
 pub struct Emulator {
     card: Card,
     no_limit: bool,
-}
-
-/// Where a call's memory is, and its factors.
-#[derive(Clone, Copy, Debug)]
-pub struct Arguments {
-    /// The addresses of the first elements of A, B and C.
-    pub matrices: [u64; 3],
-    /// The address of the plan's scratch memory.
-    pub scratch: u64,
-    /// α.
-    pub alpha: f32,
-    /// β.
-    pub beta: f32,
-}
-
-impl Arguments {
-    const NONE: Self = Self { matrices: [0; 3], scratch: 0, alpha: 0.0, beta: 0.0 };
-
-    fn bindings(self) -> Bindings<'static> {
-        let Self { matrices: [a, b, c], scratch, alpha, beta } = self;
-        Bindings { a, b, c, scratch, alpha, beta, encode: &encode }
-    }
 }
 
 /// Changes how a launch is watched: whether it is counted or sampled, or leaves a barrier out.
@@ -69,50 +48,51 @@ impl Emulator {
     /// Runs a plan with every check on, and gives each launch's counts.
     ///
     /// # Safety
-    /// The problem's elements and the plan's scratch must be host memory at these addresses, which nothing else
-    /// changes meanwhile. C and the scratch must be writable.
-    pub unsafe fn run(
-        &self,
-        plan: &Plan,
-        problem: &Problem,
-        arguments: Arguments,
-        watch: Watch,
-    ) -> Result<Vec<Counts>> {
+    /// The call's elements and the plan's scratch must be host memory, which nothing else changes meanwhile.
+    /// C and the scratch must be writable.
+    pub unsafe fn run(&self, plan: &Plan, call: &Call, scratch: u64) -> Result<Vec<Counts>> {
         // SAFETY: the caller's promise.
-        let memory = unsafe { Memory::new(regions(plan, problem, arguments)) };
-        self.run_in(memory, plan, problem, arguments, watch)
+        unsafe { self.run_watched(plan, call, scratch, &|_| ()) }
+    }
+
+    /// The same, with a say in how each launch is watched.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn run_watched(&self, plan: &Plan, call: &Call, scratch: u64, watch: Watch) -> Result<Vec<Counts>> {
+        // SAFETY: the caller's promise.
+        self.run_in(unsafe { Memory::new(regions(plan, call, scratch)) }, plan, call, scratch, watch)
     }
 
     /// Counts what at most `clusters` clusters of each launch do. No matrix is allocated: all reads give zeros.
     pub fn count(&self, plan: &Plan, problem: &Problem, clusters: u64) -> Result<Vec<Counts>> {
         // Far enough apart for any matrix, and no better aligned than the problem says.
-        let place = |index: u64, storage: Storage| (index << 61) + u64::from(storage.alignment % 16);
+        let operand = |index: u64, rows: u32, cols: u32, Storage { row_stride, col_stride, alignment }, dtype| {
+            let address = (index << 61) + u64::from(alignment % 16);
+            Operand { address, rows: rows.into(), cols: cols.into(), row_stride, col_stride, dtype }
+        };
         let factor = |is_zero| if is_zero { 0.0 } else { 1.0 };
-        let arguments = Arguments {
-            matrices: [place(1, problem.a), place(2, problem.b), place(3, problem.c)],
-            scratch: 4 << 61,
+        let call = Call {
+            a: operand(1, problem.m, problem.k, problem.a, problem.dtype),
+            b: operand(3, problem.k, problem.n, problem.b, problem.dtype),
+            c: operand(5, problem.m, problem.n, problem.c, problem.out_dtype),
             alpha: factor(problem.alpha_is_zero),
             beta: factor(problem.beta_is_zero),
         };
-        let memory = Memory::phantom(regions(plan, problem, arguments));
-        self.run_in(memory, plan, problem, arguments, &|launch| (launch.count, launch.sample) = (true, clusters))
+        let scratch = 7 << 61;
+        let watch = |launch: &mut ::emulator::Launch| (launch.count, launch.sample) = (true, clusters);
+        self.run_in(Memory::phantom(regions(plan, &call, scratch)), plan, &call, scratch, &watch)
     }
 
-    fn run_in(
-        &self,
-        mut memory: Memory,
-        plan: &Plan,
-        problem: &Problem,
-        arguments: Arguments,
-        watch: Watch,
-    ) -> Result<Vec<Counts>> {
+    fn run_in(&self, mut memory: Memory, plan: &Plan, call: &Call, scratch: u64, watch: Watch) -> Result<Vec<Counts>> {
         // No kernel that ends needs more instructions than this, even with one block and a large tile.
-        let needed = 4.0 * padded_products(problem, 128);
+        let needed = 4.0 * padded_products(&call.problem()?, 128);
         let watch = |launch: &mut ::emulator::Launch| {
             launch.patience = launch.patience.max(needed as u64);
             watch(launch);
         };
-        plan.launches.iter().map(|launch| self.start(launch, &mut memory, arguments, &watch)).collect()
+        let bindings = call.bindings(scratch, &encode);
+        plan.launches.iter().map(|launch| self.start(launch, &mut memory, &bindings, &watch)).collect()
     }
 
     /// Runs one kernel, whose parameter needs no bindings, and counts what it does.
@@ -122,10 +102,10 @@ impl Emulator {
     pub unsafe fn launch(&self, launch: &Launch, regions: &[Region]) -> Result<Counts> {
         // SAFETY: the caller's promise.
         let mut memory = unsafe { Memory::new(regions.to_vec()) };
-        self.start(launch, &mut memory, Arguments::NONE, &|launch| launch.count = true)
+        self.start(launch, &mut memory, &Call::NONE.bindings(0, &encode), &|launch| launch.count = true)
     }
 
-    fn start(&self, launch: &Launch, memory: &mut Memory, arguments: Arguments, watch: Watch) -> Result<Counts> {
+    fn start(&self, launch: &Launch, memory: &mut Memory, bindings: &Bindings, watch: Watch) -> Result<Counts> {
         let (kernel, card) = (launch.kernel, &self.card);
         let failure = |why: String| Error::Kernel(format!("kernel `{}`: {why}", kernel.name));
         let threads = launch.block.iter().map(|&side| u64::from(side)).product::<u64>();
@@ -142,7 +122,7 @@ impl Emulator {
         (emulated.cluster, emulated.shared_bytes, emulated.overlaps) =
             (launch.cluster, launch.shared_bytes, launch.overlaps);
         watch(&mut emulated);
-        let params = launch.params(&arguments.bindings())?;
+        let params = launch.params(bindings)?;
         // SAFETY: the bytes are those of `params`, and the emulator reads only the tensor maps among them.
         let bytes = unsafe { std::slice::from_raw_parts(params.as_ptr(), size_of::<Params>()) };
         // SAFETY: the launch made this parameter for this kernel.
@@ -164,23 +144,15 @@ fn encode(spec: &TensorSpec) -> Result<TensorMap> {
 }
 
 /// Exactly the memory that the edge rules let a call touch.
-fn regions(plan: &Plan, problem: &Problem, arguments: Arguments) -> Vec<Region> {
-    let (&Problem { m, n, k, dtype, out_dtype, .. }, [a, b, c]) = (problem, arguments.matrices);
-    let matrix = |name, address, dtype: DType, rows: u32, cols: u32, storage: Storage, usage| {
-        let axes = [(rows.into(), storage.row_stride), (cols.into(), storage.col_stride)];
-        Region::matrix(name, address, dtype.size() as u64, axes, usage)
+fn regions(plan: &Plan, call: &Call, scratch: u64) -> Vec<Region> {
+    let output = if call.beta == 0.0 { Use::Output } else { Use::InOut };
+    let region = |(matrix, name): (&Operand, &str)| {
+        let axes = [(matrix.rows, matrix.row_stride), (matrix.cols, matrix.col_stride)];
+        let usage = if name == "C" { output } else { Use::Input };
+        Region::matrix(name, matrix.address, matrix.dtype.size() as u64, axes, usage)
     };
-    let mut regions = Vec::new();
-    if !problem.alpha_is_zero && k > 0 {
-        regions.push(matrix("A", a, dtype, m, k, problem.a, Use::Input));
-        regions.push(matrix("B", b, dtype, k, n, problem.b, Use::Input));
-    }
-    let output = if problem.beta_is_zero { Use::Output } else { Use::InOut };
-    regions.push(matrix("C", c, out_dtype, m, n, problem.c, output));
-    if plan.scratch_bytes > 0 {
-        regions.push(Region::bytes("the scratch memory", arguments.scratch, plan.scratch_bytes, Use::Output));
-    }
-    regions
+    let scratch = Region::bytes("the scratch memory", scratch, plan.scratch_bytes, Use::Output);
+    call.touched().map(region).chain((plan.scratch_bytes > 0).then_some(scratch)).collect()
 }
 
 /// Multiply-adds, when tiles are at least `side` square.

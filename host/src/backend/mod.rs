@@ -17,7 +17,7 @@ use ::emulator::Region;
 use self::buffer::HostMemory;
 pub use self::buffer::{ALIGNMENT, Buffer};
 pub use self::call::{Call, Operand};
-use self::emulator::{Arguments, Emulator};
+use self::emulator::Emulator;
 pub use self::gpu::Gpu;
 #[cfg(feature = "cli")]
 pub use self::mirror::{HostCall, dtype_of, element_of};
@@ -150,13 +150,9 @@ impl Backend {
                 (Engine::Gpu(gpu), Some(stream)) => gpu.queue_with(plan, call, workspace, stream),
                 (Engine::Gpu(gpu), None) => gpu.finish(|stream| gpu.queue_with(plan, call, workspace, stream)),
                 (Engine::Emulator { emulator, .. }, _) => {
-                    let problem = call.problem()?;
-                    emulator.admit(&problem, plan)?;
+                    emulator.admit(&call.problem()?, plan)?;
                     let own = HostMemory::new(if workspace.is_some() { 0 } else { plan.scratch_bytes as usize })?;
-                    let (matrices, scratch) =
-                        ([call.a, call.b, call.c].map(|it| it.address), workspace.unwrap_or(own.address()));
-                    let arguments = Arguments { matrices, scratch, alpha: call.alpha, beta: call.beta };
-                    emulator.run(plan, &problem, arguments, &|_| ()).map(drop)
+                    emulator.run(plan, call, workspace.unwrap_or(own.address())).map(drop)
                 }
             }
         }

@@ -8,6 +8,7 @@ mod output;
 mod bench;
 mod chart;
 mod conformance;
+mod explain;
 mod files;
 mod foreign;
 mod job;
@@ -72,6 +73,8 @@ enum Command {
     Report(report::Args),
     /// Print a kernel's PTX; with the CUDA toolkit, also its registers, spills and SASS
     Ptx(ptx::Args),
+    /// Say why a kernel is as fast as it is, from the emulator's counts; needs no GPU
+    Explain(explain::Args),
     /// Run the conformance cases on this machine's back end
     Selftest(selftest::Args),
     /// Write or submit a PBS or Slurm job that runs another command
@@ -95,6 +98,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<()> {
         Command::Primitives(args) => primitives::run(args),
         Command::Report(args) => report::run(args),
         Command::Ptx(args) => ptx::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Job(args) => job::run(args),
         Command::New(args) => new::run(args),

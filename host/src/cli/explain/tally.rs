@@ -1,0 +1,52 @@
+//! Counting a plan's work on the emulator: every block where that is quick, and a sample where it isn't.
+
+use std::collections::BTreeMap;
+
+use emulator::{Cost, Line};
+
+use crate::backend::emulator::{Emulator, seconds};
+use crate::plan::{Launch, Plan};
+use crate::{Problem, Result};
+
+/// The processor time that a sample may take, by the emulator's estimate.
+const SAMPLE_SECONDS: f64 = 1.5;
+
+/// The work of one launch.
+pub struct Tally {
+    pub kernel: &'static str,
+    pub blocks: u64,
+    pub blocks_counted: u64,
+    /// By line and instruction, scaled up to all the blocks.
+    pub lines: BTreeMap<(Line, &'static str), Cost>,
+}
+
+impl Tally {
+    pub fn total(&self) -> Cost {
+        self.lines.values().copied().sum()
+    }
+
+    pub fn uses(&self, instruction: &str) -> bool {
+        self.lines.keys().any(|(_, name)| *name == instruction)
+    }
+}
+
+fn volume(size: [u32; 3]) -> u64 {
+    size.into_iter().map(u64::from).product()
+}
+
+/// One tally for each of the plan's launches.
+pub fn count(emulator: &Emulator, plan: &Plan, problem: &Problem, exact: bool) -> Result<Vec<Tally>> {
+    let main = plan.launches.iter().max_by_key(|launch| launch.shared_bytes);
+    let clusters = main.map_or(1, |launch| volume(launch.grid) / volume(launch.cluster)).max(1) as f64;
+    let whole = seconds(problem, plan);
+    let sample =
+        if exact || whole <= SAMPLE_SECONDS { f64::INFINITY } else { (clusters * SAMPLE_SECONDS / whole).ceil() };
+    emulator.admit_seconds(problem, whole * (sample / clusters).min(1.0))?;
+    let tally = |(launch, counts): (&Launch, emulator::Counts)| {
+        let blocks = volume(launch.grid);
+        let scale = blocks as f64 / counts.blocks as f64;
+        let lines = counts.lines.into_iter().map(|(key, cost)| (key, cost.scaled(scale))).collect();
+        Tally { kernel: launch.kernel.name, blocks, blocks_counted: counts.blocks, lines }
+    };
+    Ok(plan.launches.iter().zip(emulator.count(plan, problem, sample as u64)?).map(tally).collect())
+}
