@@ -1,5 +1,6 @@
 //! The examples, and the shared library as other languages see it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -22,6 +23,7 @@ pub fn trials(no_gpu: bool) -> Vec<Trial> {
         trial("any::rust_examples".into(), false, || multiply::main().and_then(|()| streams::main()).unwrap()),
         trial("any::c_example".into(), lacks("cc"), c_example),
         trial("any::only_the_header_is_exported".into(), lacks("nm"), only_the_header_is_exported),
+        trial("any::all_of_cust_is_forwarded".into(), lacks(env!("CARGO")), all_of_cust_is_forwarded),
         trial("gpu::torch_example".into(), no_gpu || lacks_torch(), torch_example),
     ]
 }
@@ -67,6 +69,32 @@ fn only_the_header_is_exported() {
     exported.sort_unstable();
     assert_eq!(exported, declared);
     assert_eq!(undefined.lines().find(|symbol| symbol.starts_with("cu")), None);
+}
+
+/// A program that depends on us may call any part of cust, and would not link if a function were missing.
+fn all_of_cust_is_forwarded() {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["metadata", "--offline", "--format-version=1", "--filter-platform=host-tuple"]);
+    let metadata: serde_json::Value = serde_json::from_str(&stdout_of(&mut cargo)).unwrap();
+    let cust = metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "cust").unwrap();
+    let mut paths = vec![Path::new(cust["manifest_path"].as_str().unwrap()).with_file_name("src")];
+    let mut called = BTreeSet::new();
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        for line in fs::read_to_string(path).unwrap().lines().filter(|line| !line.trim_start().starts_with("//")) {
+            let words = line.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+            let is_call = |word: &&str| {
+                word.ends_with('(') && word.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
+            };
+            called.extend(words.filter(is_call).map(str::to_owned));
+        }
+    }
+    assert!(called.len() > 100, "only {} calls were found", called.len());
+    called.retain(|call| !include_str!("../../src/driver/sys.rs").contains(&format!("    {call}")));
+    assert_eq!(called, BTreeSet::new());
 }
 
 fn torch_example() {
