@@ -8,6 +8,7 @@ mod output;
 mod bench;
 mod chart;
 mod conformance;
+mod doctor;
 mod explain;
 mod files;
 mod foreign;
@@ -77,6 +78,8 @@ enum Command {
     Explain(explain::Args),
     /// Run the conformance cases on this machine's back end
     Selftest(selftest::Args),
+    /// Check the card, the driver and the tools, and say what to do about each thing missing
+    Doctor(doctor::Args),
     /// Write or submit a PBS or Slurm job that runs another command
     Job(job::Args),
     /// Start a crate for a kernel of your own
@@ -100,6 +103,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<()> {
         Command::Ptx(args) => ptx::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Selftest(args) => selftest::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Job(args) => job::run(args),
         Command::New(args) => new::run(args),
         Command::Completions { shell } => {

@@ -1,6 +1,7 @@
 //! Tests that run the `oxgemm` binary, a module per command.
 
 mod bench;
+mod doctor;
 mod general;
 mod job;
 mod list;
