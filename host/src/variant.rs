@@ -58,9 +58,9 @@ variants! {
     Wmma "wmma" [F16] 70 plan::ladder::wmma, "Tensor cores through WMMA fragments";
     Mma "mma" [F16 Bf16 Tf32] 80 plan::ladder::mma, "mma.sync, ldmatrix, swizzle, several stages";
 
-    Wgmma "wgmma" [F16 Bf16] 90 plan::none, "TMA and warpgroup MMA";
-    Hopper "hopper" [F16 Bf16 Tf32] 90 plan::none, "Producer and consumers, persistent tiles, clusters";
-    Split "split" [F32] 90 plan::none, "f32 accuracy from 16-bit tensor cores";
+    Wgmma "wgmma" [F16 Bf16] 90 plan::hopper::wgmma, "TMA and warpgroup MMA";
+    Hopper "hopper" [F16 Bf16 Tf32] 90 plan::hopper::hopper, "Producer and consumers, persistent tiles, clusters";
+    Split "split" [F32] 90 plan::hopper::split, "f32 accuracy from 16-bit tensor cores";
     Auto "auto" [F32 Tf32 F16 Bf16] 70 plan::auto, "The fastest correct plan for this problem and card";
 }
 

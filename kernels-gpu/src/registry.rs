@@ -1,7 +1,22 @@
 //! Every kernel, once.
 
 use crate::KernelInfo;
-use crate::gemm::{self, Tiling, pack, reduce, scale};
+use crate::gemm::split::{self, cut};
+use crate::gemm::{self, hopper, pack, reduce, scale};
+
+/// The kernels of a table whose entries each have one.
+macro_rules! family {
+    ($table:expr) => {
+        &{
+            let (mut kernels, mut i) = ([&$table[0].kernel.info; $table.len()], 1);
+            while i < kernels.len() {
+                kernels[i] = &$table[i].kernel.info;
+                i += 1;
+            }
+            kernels
+        }
+    };
+}
 
 /// A row is one kernel, or a family compiled from one source.
 static ROWS: &[&[&KernelInfo]] = &[
@@ -13,29 +28,23 @@ static ROWS: &[&[&KernelInfo]] = &[
     &[&gemm::vectorized::KERNEL.info],
     &[&gemm::double_buffered::KERNEL.info],
     &[&gemm::wmma::KERNEL.info],
-    &kernels_of(&gemm::mma::FOR_F16),
-    &kernels_of(&gemm::mma::FOR_BF16),
-    &kernels_of(&gemm::mma::FOR_TF32),
+    family!(gemm::mma::FOR_F16),
+    family!(gemm::mma::FOR_BF16),
+    family!(gemm::mma::FOR_TF32),
+    &[&gemm::wgmma::WGMMA_F16.info, &gemm::wgmma::WGMMA_BF16.info],
+    family!(hopper::family::FAMILY),
+    family!(split::FAMILY),
     // Small and thin products.
-    &kernels_of(&gemm::simt::TILINGS),
-    &kernels_of(&gemm::gemv::DOWN_COLUMNS),
-    &kernels_of(&gemm::gemv::ALONG_ROWS),
+    family!(gemm::simt::TILINGS),
+    family!(gemm::gemv::DOWN_COLUMNS),
+    family!(gemm::gemv::ALONG_ROWS),
     // The passes around a product.
     pack::KERNELS,
     &[&reduce::REDUCE.info, &reduce::REDUCE_SM90.info],
     &[&scale::SCALE.info],
+    &[&cut::CUT_ROWS.info, &cut::SCAN_COLUMNS.info, &cut::CUT_COLUMNS.info, &split::verdict::VERDICT.info],
     crate::primitives::KERNELS,
 ];
-
-/// The kernels of some tilings.
-const fn kernels_of<P, const N: usize>(tilings: &[Tiling<P>; N]) -> [&'static KernelInfo; N] {
-    let (mut kernels, mut i) = ([&tilings[0].kernel.info; N], 1);
-    while i < N {
-        kernels[i] = &tilings[i].kernel.info;
-        i += 1;
-    }
-    kernels
-}
 
 /// Every kernel that is compiled to PTX.
 pub fn kernels() -> impl Iterator<Item = &'static KernelInfo> {

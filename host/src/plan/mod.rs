@@ -1,6 +1,7 @@
 //! From a problem and a card to a list of launches, by arithmetic alone. Both back ends run the same plan.
 
 mod blocks;
+pub(crate) mod hopper;
 pub(crate) mod ladder;
 mod launch;
 mod passes;
@@ -12,7 +13,7 @@ pub use launch::{Bindings, Launch, Params, TensorSpec};
 pub use passes::Partials;
 pub use view::{Place, Product, View};
 
-use crate::{Card, Error, Problem, Result, Variant};
+use crate::{Card, DType, Error, Problem, Result, Variant};
 
 /// Every way in which a variant can compute a product on a card. No size is zero, and α is not.
 pub type Planner = fn(&Product, &Card) -> Vec<Plan>;
@@ -65,7 +66,7 @@ impl From<Launch> for Plan {
 
 /// The plan with the least estimate among those that need at most `scratch_limit` bytes.
 pub fn plan(problem: &Problem, variant: Variant, card: &Card, scratch_limit: u64) -> Result<Plan> {
-    let all = candidates(problem, variant, card)?;
+    let all = sorted(problem, variant, card, scratch_limit == u64::MAX)?;
     let needed = all.iter().map(|plan| plan.scratch_bytes).min().unwrap_or(0);
     let best = all.into_iter().find(|plan| plan.scratch_bytes <= scratch_limit);
     best.ok_or(Error::OutOfMemory { needed, free: scratch_limit })
@@ -73,11 +74,15 @@ pub fn plan(problem: &Problem, variant: Variant, card: &Card, scratch_limit: u64
 
 /// Every plan that the variant has for the problem, the least estimate first. There is at least one.
 pub fn candidates(problem: &Problem, variant: Variant, card: &Card) -> Result<Vec<Plan>> {
+    sorted(problem, variant, card, false)
+}
+
+fn sorted(problem: &Problem, variant: Variant, card: &Card, best_only: bool) -> Result<Vec<Plan>> {
     variant.check(problem.dtype, card)?;
     if problem.m == 0 || problem.n == 0 {
         return Ok(vec![Plan::new("nothing")]);
     }
-    let product = Product::of(problem);
+    let product = Product { best_only, ..Product::of(problem) };
     if problem.k == 0 || problem.alpha_is_zero {
         return Ok(vec![passes::scale(&product, card)]);
     }
@@ -93,11 +98,19 @@ pub fn candidates(problem: &Problem, variant: Variant, card: &Card) -> Result<Ve
     Ok(plans)
 }
 
-pub(crate) fn none(_: &Product, _: &Card) -> Vec<Plan> {
-    Vec::new()
-}
+/// Below this k, the two bits that `split` drops from each element cost more than its better summation gains.
+const LEAST_SPLIT_K: u32 = 256;
+
+/// Below these operations `split` gains too little to give up an exact product with the identity.
+const LEAST_SPLIT_FLOPS: f64 = (1u64 << 29) as f64;
 
 /// All the plans that are worth a look.
 pub(crate) fn auto(product: &Product, card: &Card) -> Vec<Plan> {
-    simt::plans(product, card)
+    let mut plans = simt::plans(product, card);
+    if card.has(90) && product.a.dtype != DType::F32 {
+        plans.extend(hopper::hopper(product, card));
+    } else if card.has(90) && product.a.cols >= LEAST_SPLIT_K && product.flops() > LEAST_SPLIT_FLOPS {
+        plans.extend(hopper::split(product, card));
+    }
+    plans
 }

@@ -50,18 +50,23 @@ impl Partials {
         Self { place, tile, parts, order, tiles }
     }
 
-    /// Appends the launch that adds them up into `c`, if `gate` is open.
-    pub fn reduce(self, plan: &mut Plan, c: View, gate: Option<Place>, card: &Card) {
+    /// The launch that adds them up into `c`, if `gate` is open.
+    pub fn launch(self, c: View, gate: Option<Place>, card: &Card) -> Launch {
         let Self { place, tile: [rows, cols], parts, order, tiles: [first_tile, tiles] } = self;
         let kernel = if card.has(90) { &REDUCE_SM90 } else { &REDUCE };
-        let (quads, threads) = (Divisor::new(cols / 4), cols / 4 * rows);
-        let grid = [threads.div_ceil(kernel.info.needs.threads), tiles, 1];
+        let quads = Divisor::new(cols / 4);
+        let grid = [(cols / 4 * rows).div_ceil(kernel.info.needs.threads), tiles, 1];
         let launch = Launch::new(kernel, grid, move |bindings| {
             let (partials, gate) = (place.bind(bindings), Place::gate(gate, bindings));
             Reduce { partials, quads, rows, parts, order, first_tile, c: c.output(bindings), gate }
         });
-        let bytes = 16.0 * f64::from(threads) * f64::from(tiles) * f64::from(parts + 1);
-        plan.push(launch.overlapping(), PASS_US + card.transfer_us(bytes));
+        launch.overlapping()
+    }
+
+    /// Appends that launch.
+    pub fn reduce(self, plan: &mut Plan, c: View, gate: Option<Place>, card: &Card) {
+        let bytes = [self.tile[0], self.tile[1], self.tiles[1], self.parts + 1, 4].map(f64::from).iter().product();
+        plan.push(self.launch(c, gate, card), PASS_US + card.transfer_us(bytes));
     }
 }
 

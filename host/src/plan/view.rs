@@ -130,6 +130,8 @@ pub struct Product {
     pub c: View,
     /// Whether β is not zero.
     pub reads_c: bool,
+    /// Whether a planner may save itself the making of all plans but its fastest.
+    pub best_only: bool,
 }
 
 impl Product {
@@ -141,6 +143,7 @@ impl Product {
             b: View::new(Place::B, dtype, [k, n], problem.b),
             c: View::new(Place::C, out_dtype, [m, n], problem.c),
             reads_c: !problem.beta_is_zero,
+            best_only: false,
         }
     }
 

@@ -11,7 +11,7 @@ pub const WARPGROUP: u32 = 128;
 
 /// Starts `acc = a·b`, or `acc += a·b`, on 64 × 2·`REGS` outputs and 32 bytes of k.
 ///
-/// `a` and `b` come from `layout::descriptor`. `A_MN` and `B_MN` are 1 for a 16-bit operand that is contiguous along m
+/// `a` and `b` come from `layout::swizzle::Descriptor`. `A_MN` and `B_MN` are 1 for a 16-bit operand that is contiguous along m
 /// or n, and 0 for one that is contiguous along k.
 #[inline]
 #[track_caller]

@@ -15,19 +15,30 @@ pub const fn offset(row: u32, byte: u32) -> u32 {
     row * ROW + (byte ^ (row % 8 * 16))
 }
 
-/// Tells `wgmma` about the tile at `address`. Add [`advance`] for each 32 bytes of k.
-#[inline]
-pub const fn descriptor(address: u32) -> u64 {
-    const SWIZZLE_128: u64 = 1 << 62;
-    // Eight rows on is the next step along m or n, or along k in a slab. Only slabs use the other stride.
-    const STRIDES: u64 = (8 * ROW as u64 / 16) << 32 | (SLAB as u64 / 16) << 16;
-    SWIZZLE_128 | STRIDES | (address >> 4 & 0x3fff) as u64
-}
+/// Tells `wgmma` where a tile is. Only the lower word is kept: the upper one never changes.
+#[derive(Clone, Copy, Debug)]
+pub struct Descriptor(u32);
 
-/// What one `wgmma` adds to a descriptor: 32 bytes along a row, or 16 rows of a slab.
-#[inline]
-pub const fn advance(mn_major: bool) -> u64 {
-    if mn_major { 16 * ROW as u64 / 16 } else { 32 / 16 }
+impl Descriptor {
+    /// The tile at a shared-memory address. All lengths count 16 bytes.
+    #[inline]
+    pub const fn new(address: u32) -> Self {
+        Self((SLAB / 16) << 16 | (address / 16 & 0x3fff))
+    }
+
+    /// What lies `rows` rows further on. A multiple of 64 is as far along m or n in either layout.
+    #[inline]
+    pub const fn rows_on(self, rows: u32) -> Self {
+        Self(self.0 + rows * (ROW / 16))
+    }
+
+    /// The operand of a step's `k`th `wgmma`: 32 bytes further along a row each time, or 16 rows further down a slab.
+    #[inline]
+    pub const fn at(self, k: u32, mn_major: bool) -> u64 {
+        const SWIZZLE_128: u64 = 1 << 62;
+        const EIGHT_ROWS: u64 = (8 * ROW as u64 / 16) << 32;
+        SWIZZLE_128 | EIGHT_ROWS | (self.0 + k * if mn_major { ROW } else { 2 }) as u64
+    }
 }
 
 #[test]

@@ -1,0 +1,95 @@
+//! The shape of a block's work, and all that follows from it.
+
+use crate::Needs;
+use crate::device::float::Element;
+use crate::device::wgmma::WARPGROUP;
+use crate::layout::swizzle::ROW;
+
+/// What one kernel of the family is compiled for. Layouts, clusters, stages and splits are chosen at run time.
+pub trait Config: Copy {
+    /// The type that the tensor cores read.
+    type In: Element;
+    /// The tile.
+    const TILE: Tile;
+}
+
+/// A block's share of C. Each step along k takes 128 bytes of every row of A and column of B.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tile {
+    /// Rows.
+    pub m: u32,
+    /// Columns.
+    pub n: u32,
+    /// Warpgroups that multiply.
+    pub consumers: u32,
+    /// Whether two consumers take whole tiles in turn (ping-pong), instead of sharing each.
+    pub take_turns: bool,
+    /// Tiles of each operand per step: 2 where f32 has been cut in two.
+    pub pieces: u32,
+}
+
+impl Tile {
+    /// The most stages that the barriers' kibibyte has room for.
+    pub const MOST_STAGES: u32 = 32;
+
+    /// What a warp stages for one store: its 16 rows by 128 bytes.
+    pub const CHUNK_BYTES: u32 = 16 * ROW;
+
+    /// A tile whose consumers have 64 rows each.
+    pub const fn shared(m: u32, n: u32) -> Self {
+        Self { m, n, consumers: m / 64, take_turns: false, pieces: 1 }
+    }
+
+    /// A consumer's rows, in `wgmma`s of 64.
+    pub const fn slices(&self) -> usize {
+        (if self.take_turns { self.m } else { self.m / self.consumers }) as usize / 64
+    }
+
+    /// The warps that read each stage.
+    pub const fn readers(&self) -> u32 {
+        if self.take_turns { 4 } else { 4 * self.consumers }
+    }
+
+    /// Whether consumers take registers from the producer, which must then be a whole warpgroup.
+    pub const fn trades_registers(&self) -> bool {
+        self.slices() as u32 * self.n * self.pieces > 128 && self.consumers > 1
+    }
+
+    /// Whether a 16-bit tile is stored during the next one. Consumers that take turns needn't, and three lack the
+    /// registers.
+    pub const fn stores_later(&self) -> bool {
+        !self.take_turns && self.consumers < 3
+    }
+
+    /// Chunks that a warp can stage at once. With one, tiles of 192 columns have room for another stage.
+    pub const fn buffers(&self) -> u32 {
+        if self.n.is_multiple_of(128) { 2 } else { 1 }
+    }
+
+    /// Shared memory starts with the staged chunks. The barriers are here, and the stages a kibibyte on.
+    pub const fn barriers_at(&self) -> u32 {
+        self.consumers * 4 * self.buffers() * Self::CHUNK_BYTES
+    }
+
+    /// One step's operands.
+    pub const fn stage_bytes(&self) -> u32 {
+        (self.m + self.n) * ROW * self.pieces
+    }
+
+    /// A block's shared memory.
+    pub const fn shared_bytes(&self, stages: u32) -> u32 {
+        self.barriers_at() + 1024 + stages * self.stage_bytes()
+    }
+
+    /// Checks the tile, and says what its kernel needs at the least.
+    pub const fn needs(&self) -> Needs {
+        assert!(self.m == 64 * self.slices() as u32 * self.readers() / 4 && self.slices() <= 2);
+        assert!(self.n.is_multiple_of(16) && self.n <= 256 && (self.n < 64 || self.n.is_multiple_of(64)));
+        assert!(self.slices() as u32 * self.n * self.pieces <= 256, "more than 128 sums a thread would spill");
+        assert!(self.consumers <= 3 && (self.consumers == 2 || !self.take_turns));
+        let threads = self.consumers * WARPGROUP + if self.trades_registers() { WARPGROUP } else { 32 };
+        // Small tiles leave room for a block of the next launch, which can then set itself up early.
+        let min_blocks = if self.m * self.n * self.pieces <= 128 * 64 { 2 } else { 1 };
+        Needs { arch: 90, threads, min_blocks, shared_bytes: self.shared_bytes(2) }
+    }
+}

@@ -1,0 +1,109 @@
+//! Rung 11, `split`: f32 accuracy from 16-bit tensor cores.
+//!
+//! Plain f32 leaves the tensor cores idle, and tf32 throws away 13 bits. Here each row of A and column of B is scaled by
+//! a power of two, and each element is [`cut`] into two f16 pieces, high and low. Then a·b ≈ low·high + high·low +
+//! high·high: three `wgmma`s, on `hopper`'s pipeline, schedule and epilogue. Where two pieces can't hold the data,
+//! [`verdict`] shuts this kernel's gate and opens the plain kernel's.
+//!
+//!     oxgemm --variant split
+
+pub mod cut;
+pub mod verdict;
+
+use self::cut::Line;
+use super::Gate;
+use super::hopper::epilogue::Epilogue;
+use super::hopper::family::{Member, member};
+use super::hopper::pipeline::{self, Ring};
+use super::hopper::{Config, Hopper, Sums, Tile, specialize, with_majors};
+use crate::device::float::F16;
+use crate::device::{Global, thread, wgmma};
+use crate::layout::swizzle::Descriptor;
+
+/// The parameter of the multiplying kernel.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Split {
+    /// The product of the high pieces. It comes first, where the pipeline looks for the tensor maps.
+    pub hopper: Hopper,
+    /// How far along m the low pieces of A lie, and how far along n those of B.
+    pub low: [u32; 2],
+    /// The rows of A and the columns of B.
+    pub lines: [Global<Line>; 2],
+    /// Open if two pieces are enough.
+    pub gate: Gate,
+}
+
+fn split<C: Config, const REGS: usize>(p: &Split) {
+    let hopper = &p.hopper;
+    let produce = |ring: Ring<C>| {
+        thread::follow_previous_kernel();
+        if p.gate.is_open() {
+            pipeline::produce(hopper, ring, &[[0, 0], p.low]);
+        }
+    };
+    specialize(hopper, produce, |mut ring, warp| {
+        if !p.gate.is_open() {
+            return;
+        }
+        let mut epilogue = Epilogue::<C, REGS>::new(&hopper.to, warp);
+        let mut partial = [0.0; REGS];
+        hopper.schedule.for_each(&C::TILE, |unit| {
+            // The factors that undo the scaling are asked for now, and arrive long before they are needed.
+            let ([row, col], c) = (epilogue.first(), &hopper.to.c.matrix);
+            let factor = |side: usize, index: u32, end: u32| {
+                if index < end { Line::factor_at(p.lines[side].at(index.into())) } else { 0.0 }
+            };
+            let rows = [0, 8].map(|down| factor(0, unit.origin[0] + row + down, c.rows));
+            let mut cols = [[0.0; 2]; REGS];
+            for eighth in 0..REGS / 4 {
+                cols[eighth] = [0, 1].map(|j| factor(1, unit.origin[1] + col + eighth as u32 * 8 + j, c.cols));
+            }
+
+            let mut sums: Sums<REGS> = [[0.0; REGS]; 2];
+            for _ in 0..unit.steps {
+                ring.acquire();
+                let pieces = [0, 1].map(|piece| ring.descriptors(piece)).map(|[a, b]| [a.rows_on(warp / 4 * 64), b]);
+                with_majors!(C, hopper, A, B => start::<REGS, A, B>(&mut partial, pieces));
+                wgmma::wait::<0>();
+                ring.release(hopper);
+                ring.advance(hopper.stages);
+                // Tensor cores truncate as they add, so they get only 64 terms. The long sum is rounded properly here,
+                // while the other consumer keeps them busy.
+                wgmma::settle(&mut partial);
+                for i in 0..REGS {
+                    sums[0][i] += partial[i];
+                }
+            }
+            for i in 0..REGS {
+                sums[0][i] *= rows[i / 2 % 2] * cols[i / 4][i % 2];
+            }
+            epilogue.take(&unit, &sums);
+        });
+        epilogue.finish();
+    });
+}
+
+/// Starts one stage's products. The small ones go first, since truncation is relative to the sum so far.
+fn start<const REGS: usize, const A: u32, const B: u32>(partial: &mut [f32; REGS], pieces: [[Descriptor; 2]; 2]) {
+    let [[a_high, b_high], [a_low, b_low]] = pieces;
+    let mut multiply = |a: Descriptor, b: Descriptor, k: u32, add: bool| {
+        wgmma::multiply::<F16, REGS, A, B>(partial, a.at(k, A == 1), b.at(k, B == 1), add);
+    };
+    wgmma::fence();
+    for k in 0..4 {
+        multiply(a_low, b_high, k, k > 0);
+        multiply(a_high, b_low, k, true);
+    }
+    for k in 0..4 {
+        multiply(a_high, b_high, k, true);
+    }
+    wgmma::commit();
+}
+
+/// The multiplying kernels. Two sets of sums leave registers for half of `hopper`'s largest tile.
+pub static FAMILY: &[Member<Split>] = &[
+    member!(split(Split), F16, "split_128x128", Tile { pieces: 2, ..Tile::shared(128, 128) }),
+    member!(split(Split), F16, "split_128x64", Tile { pieces: 2, ..Tile::shared(128, 64) }),
+    member!(split(Split), F16, "split_64x64", Tile { pieces: 2, ..Tile::shared(64, 64) }),
+];
