@@ -167,6 +167,7 @@ impl<P: Copy> Choice<P> {
             |(mn_major, size, blocks, rank_step)| Operand {
                 mn_major: mn_major.into(),
                 box_rows: if mn_major { 64 } else { size } / blocks,
+                boxes: if mn_major { size / 64 } else { 1 },
                 sharers: (0..blocks).map(|i| 1 << (i * rank_step)).sum(),
             },
         );

@@ -39,9 +39,9 @@ fn cut(plan: &mut Plan, operand: View, card: &Card) -> Pieces {
     let high = View { place, dtype: DType::F16, row_stride, col_stride: 1, alignment: 16, ..from };
     let lines = plan.scratch(u64::from(operand.rows) * size_of::<Line>() as u64);
 
-    // Enough bands for four blocks an SM, but not so many that reading their results costs more than it gains.
+    // Enough bands for three blocks an SM, but not so many that reading their results costs more than it gains.
     let across = cols.div_ceil(WIDTH);
-    let band = rows.div_ceil((4 * card.sms / across).clamp(1, 128)).next_multiple_of(4 * DEPTH);
+    let band = rows.div_ceil((3 * card.sms / across).clamp(1, 128)).next_multiple_of(4 * DEPTH);
     let bands = rows.div_ceil(band);
     let largest = plan.scratch(if by_rows { 0 } else { 4 * u64::from(bands) * u64::from(cols) });
     let params = move |bindings: &Bindings| Cut {

@@ -17,6 +17,8 @@ pub struct Operand {
     pub mn_major: u32,
     /// Rows of the map's box: one block's share of a tile, or of a slab.
     pub box_rows: u32,
+    /// Boxes per step: one for each slab, or one in all if it is contiguous along k.
+    pub boxes: u32,
     /// The ranks that share the tile of rank 0, as bits.
     pub sharers: u32,
 }
@@ -121,18 +123,16 @@ impl<C: Config> Ring<C> {
 /// Visits the boxes that this block loads for one step: the operand, the box's place in it, and its bytes into the tile.
 fn for_each_box<C: Config>(p: &Hopper, origin: [u32; 2], step: u32, visit: impl Fn(usize, [u32; 2], u32)) {
     let (k, [down, across]) = (step * (ROW / size_of::<C::In>() as u32), p.schedule.seat());
-    let load = |side: usize, size: u32, share: u32| {
+    let load = |side: usize, share: u32| {
         let first = share * p.operands[side].box_rows;
-        if size_of::<C::In>() == 2 && size >= 64 && p.operands[side].mn_major == 1 {
-            for slab in 0..size / 64 {
-                visit(side, [origin[side] + slab * 64, k + first], slab * SLAB + first * ROW);
-            }
-        } else {
-            visit(side, [k, origin[side] + first], first * ROW);
+        let mn_major = size_of::<C::In>() == 2 && p.operands[side].mn_major == 1;
+        let [x, y] = if mn_major { [origin[side], k] } else { [k, origin[side]] };
+        for slab in 0..p.operands[side].boxes {
+            visit(side, [x + slab * 64, y + first], slab * SLAB + first * ROW);
         }
     };
-    load(0, C::TILE.m, across);
-    load(1, C::TILE.n, down);
+    load(0, across);
+    load(1, down);
 }
 
 /// Keeps memory busy while the previous kernel ends. Its results can't be loaded yet, but L2 never holds stale data.

@@ -253,7 +253,7 @@ kernel! {
         Needs { arch: 90, threads: 1024, min_blocks: 1, shared_bytes: 3 * 32 * 4 }
 }
 
-const COLUMNS: Needs = Needs { arch: 90, threads: 32 * DEPTH, min_blocks: 4, shared_bytes: 3 * DEPTH * WIDTH * 4 };
+const COLUMNS: Needs = Needs { arch: 90, threads: 32 * DEPTH, min_blocks: 3, shared_bytes: 3 * DEPTH * WIDTH * 4 };
 
 kernel! {
     /// The grid's y counts bands.
