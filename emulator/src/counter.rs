@@ -136,8 +136,9 @@ impl Machine<'_> {
         let (site, instruction, warp, lane) = (self.site, self.instruction, self.me().warp, self.lane());
         let Some(counter) = &mut self.counter else { return };
         let open = &mut counter.open[warp];
-        let same =
-            |series: &Series| series.global == global && series.site == site && series.instruction == instruction;
+        let same = |series: &Series| {
+            series.global == global && std::ptr::eq(series.site, site) && std::ptr::eq(series.instruction, instruction)
+        };
         let index = open.iter().position(same).unwrap_or_else(|| {
             open.push(Series { site, instruction, global, next: [0; 32], requests: Vec::new() });
             open.len() - 1

@@ -80,12 +80,14 @@ impl Memory {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn locate(&self, address: u64, len: u64, op: Op) -> Checked<(usize, u64)> {
-        let mut regions = self.regions.iter().enumerate();
-        regions
-            .find_map(|(index, region)| Some((index, region.locate(address, len)?)))
-            .ok_or_else(|| self.out_of_bounds(address, len, op))
+        for (index, region) in self.regions.iter().enumerate() {
+            if let Some(offset) = region.locate(address, len) {
+                return Ok((index, offset));
+            }
+        }
+        Err(self.out_of_bounds(address, len, op))
     }
 
     #[cold]
@@ -98,7 +100,7 @@ impl Memory {
 
 impl Machine<'_> {
     /// Checks a read, and fills `into`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_global(&self, address: u64, into: &mut [u8], access: Access) -> Checked {
         self.watch_global(address, into.len() as u64, access, false)?;
         if self.memory.backed {
@@ -134,7 +136,7 @@ impl Machine<'_> {
         Ok(word.fetch_update(SeqCst, SeqCst, |old| Some(update(old))).unwrap_or_else(|old| old))
     }
 
-    #[inline]
+    #[inline(always)]
     fn watch_global(&self, address: u64, len: u64, access: Access, writes: bool) -> Checked {
         let (op, view) = (access.op, &self.me().view);
         require!(
@@ -147,16 +149,29 @@ impl Machine<'_> {
         if region.usage == Use::Input {
             require!(!writes, OutOfBounds, "{op} at global address {address:#x}: {} is read-only", region.name);
         } else if self.memory.backed {
-            let mut address = address;
-            for (page, start, len) in pieces(offset as usize, len as usize) {
-                let mut pages =
-                    self.memory.shards[page % SHARDS].lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-                let shadow = pages.entry((index, page)).or_default();
-                if let Err((at, other)) = self.stamp(shadow, region.usage, start, len, access, writes) {
-                    return Err(self.global_fault(region, address + (at - start) as u64, op, other, shadow));
-                }
-                address += len as u64;
+            self.shadow_global(index, address, offset, len, access, writes)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn shadow_global(
+        &self,
+        index: usize,
+        mut address: u64,
+        offset: u64,
+        len: u64,
+        access: Access,
+        writes: bool,
+    ) -> Checked {
+        let (region, op) = (&self.memory.regions[index], access.op);
+        for (page, start, len) in pieces(offset as usize, len as usize) {
+            let mut pages = self.memory.shards[page % SHARDS].lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+            let shadow = pages.entry((index, page)).or_default();
+            if let Err((at, other)) = self.stamp(shadow, region.usage, start, len, access, writes) {
+                return Err(self.global_fault(region, address + (at - start) as u64, op, other, shadow));
             }
+            address += len as u64;
         }
         Ok(())
     }

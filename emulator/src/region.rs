@@ -49,16 +49,21 @@ impl Region {
     }
 
     /// Where `len` bytes at `address` would be if the runs lay end to end, provided that one run holds them all.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn locate(&self, address: u64, len: u64) -> Option<u64> {
         let offset = address.wrapping_sub(self.address);
         if offset >= self.span {
             return None;
         }
-        let [(count, stride), (outer_count, outer_stride)] = self.axes;
-        if count == 1 {
-            return (offset + len <= self.run).then_some(offset);
+        if self.axes[0].0 == 1 {
+            (offset + len <= self.run).then_some(offset)
+        } else {
+            self.locate_among_runs(offset, len)
         }
+    }
+
+    fn locate_among_runs(&self, offset: u64, len: u64) -> Option<u64> {
+        let [(count, stride), (outer_count, outer_stride)] = self.axes;
         let within = |offset: u64| {
             let (index, rest) = (offset / stride, offset % stride);
             (index < count && rest + len <= self.run).then_some(index * self.run + rest)

@@ -91,6 +91,12 @@ impl<C: Copy + Default> Page<C> {
         cells.iter_mut().enumerate().map(move |(index, cell)| (start + (index << shift), cell))
     }
 
+    /// The cell that covers just these bytes, if there is one.
+    #[inline(always)]
+    pub fn exact(&mut self, start: usize, len: usize) -> Option<&mut C> {
+        if len == 1 << self.shift && start.is_multiple_of(len) { self.cells.get_mut(start / len) } else { None }
+    }
+
     /// The cell of one byte.
     #[inline]
     pub fn get(&self, offset: usize) -> Option<&C> {

@@ -17,7 +17,7 @@ struct Cell {
 }
 
 impl Cell {
-    #[inline]
+    #[inline(always)]
     fn add_read(&mut self, access: Access, view: &View) {
         let reads = &mut self.reads;
         let superseded = |old: &Access| old.agent == access.agent || view.knows(old.agent, old.epoch);
@@ -43,8 +43,22 @@ impl Shared {
         Self { bytes: vec![0; bytes as usize], shadow: (0..pages).map(|_| Page::default()).collect() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit<E>(
+        &mut self,
+        offset: usize,
+        len: usize,
+        mut f: impl FnMut(&mut Cell) -> Result<(), E>,
+    ) -> Result<(), (usize, E)> {
+        // Nearly every access is exactly one cell.
+        if let Some(cell) = self.shadow.get_mut(offset / PAGE).and_then(|page| page.exact(offset % PAGE, len)) {
+            return f(cell).map_err(|error| (offset, error));
+        }
+        self.visit_many(offset, len, f)
+    }
+
+    #[inline(never)]
+    fn visit_many<E>(
         &mut self,
         offset: usize,
         len: usize,
@@ -102,23 +116,28 @@ fn is_fenced(write: &Access, reader: &Thread, threads: &[Thread]) -> bool {
 
 impl Machine<'_> {
     /// Checks and records a read by the current thread in its own block, and gives the bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_shared(&mut self, address: u32, len: usize, access: Access) -> Checked<&[u8]> {
         let (rank, me, threads) = (self.me().rank, &self.threads[self.current], &self.threads);
         let shared = &mut self.blocks[rank].shared;
         let offset = shared.offset(address, len, access.op)?;
-        let checked = shared.visit(offset, len, |cell| {
-            let write = &cell.write;
-            if !write.happened() {
-                return Err(Problem::Unwritten);
-            } else if !me.view.knows(write.agent, write.epoch) {
-                return Err(Problem::Unordered(*write));
-            } else if access.op.is_async() && !write.op.is_async() && !is_fenced(write, me, threads) {
-                return Err(Problem::Unfenced(*write));
-            }
-            cell.add_read(access, &me.view);
-            Ok(())
-        });
+        let checked = shared.visit(
+            offset,
+            len,
+            #[inline(always)]
+            move |cell| {
+                let write = &cell.write;
+                if !write.happened() {
+                    return Err(Problem::Unwritten);
+                } else if !me.view.knows(write.agent, write.epoch) {
+                    return Err(Problem::Unordered(*write));
+                } else if access.op.is_async() && !write.op.is_async() && !is_fenced(write, me, threads) {
+                    return Err(Problem::Unfenced(*write));
+                }
+                cell.add_read(access, &me.view);
+                Ok(())
+            },
+        );
         match checked {
             Ok(()) => Ok(&self.blocks[rank].shared.bytes[offset..][..len]),
             Err((at, problem)) => Err(self.shared_fault(rank, at, access.op, problem)),

@@ -1,7 +1,5 @@
 //! Loads, stores and atomics.
 
-use std::mem::transmute_copy;
-
 use crate::fault::Checked;
 use crate::machine::Machine;
 use crate::schedule::{step, with};
@@ -19,8 +17,12 @@ pub fn params_address() -> u64 {
     with(|machine| machine.params.as_ptr() as u64)
 }
 
-/// The bytes of a value, of which the first 2, 4, 8 or 16 count.
-type Value = [u8; 16];
+/// A loaded value, in the first 2, 4, 8 or 16 bytes of an integer, which travels in registers.
+#[repr(C)]
+union Loaded<T: Copy> {
+    bits: u128,
+    value: T,
+}
 
 const fn width<T>() -> usize {
     assert!(matches!(size_of::<T>(), 2 | 4 | 8 | 16));
@@ -43,7 +45,7 @@ unsafe fn bytes_of<T>(value: &T) -> &[u8] {
 #[track_caller]
 pub unsafe fn load_global<T: Copy>(address: u64) -> T {
     // SAFETY: the source is no smaller than `T`, and the caller accepts any bits.
-    unsafe { transmute_copy(&read_global(address, const { width::<T>() })) }
+    unsafe { Loaded { bits: read_global(address, const { width::<T>() }) }.value }
 }
 
 /// `ld.shared`
@@ -54,7 +56,7 @@ pub unsafe fn load_global<T: Copy>(address: u64) -> T {
 #[track_caller]
 pub unsafe fn load_shared<T: Copy>(address: u32) -> T {
     // SAFETY: as in `load_global`.
-    unsafe { transmute_copy(&read_shared(address, const { width::<T>() })) }
+    unsafe { Loaded { bits: read_shared(address, const { width::<T>() }) }.value }
 }
 
 /// `st.global`
@@ -90,40 +92,54 @@ pub fn atomic_add(address: u64, value: u32) -> u32 {
 
 // What follows is not generic, so it is compiled, and optimised, with this crate and not with the kernel's.
 
-/// Copies with a length that the compiler knows, which is far quicker than a call to `memcpy`.
-#[inline(always)]
-fn widen(bytes: &[u8]) -> Value {
-    let mut value = Value::default();
-    match bytes.len() {
-        2 => value[..2].copy_from_slice(bytes),
-        4 => value[..4].copy_from_slice(bytes),
-        8 => value[..8].copy_from_slice(bytes),
-        _ => value.copy_from_slice(bytes),
+/// Calls a function that is generic over a width: with the length known, the checks fold to a few instructions.
+macro_rules! by_width {
+    ($len:expr, $function:ident($address:expr)) => {
+        match $len {
+            2 => $function::<2>($address),
+            4 => $function::<4>($address),
+            8 => $function::<8>($address),
+            _ => $function::<16>($address),
+        }
+    };
+}
+
+#[track_caller]
+fn read_global(address: u64, len: usize) -> u128 {
+    #[track_caller]
+    fn read<const LEN: usize>(address: u64) -> u128 {
+        step("ld.global", |machine| {
+            machine.check_alignment("global", address, LEN, Op::Read)?;
+            machine.count_global(address, LEN);
+            let mut bytes = [0; LEN];
+            machine.read_global(address, &mut bytes, machine.access(Op::Read))?;
+            Ok(widen::<LEN>(&bytes))
+        })
     }
-    value
+    by_width!(len, read(address))
 }
 
 #[track_caller]
-fn read_global(address: u64, len: usize) -> Value {
-    step("ld.global", |machine| {
-        machine.check_alignment("global", address, len, Op::Read)?;
-        let mut value = Value::default();
-        machine.read_global(address, &mut value[..len], machine.access(Op::Read))?;
-        machine.count_global(address, len);
-        Ok(value)
-    })
-}
-
-#[track_caller]
-fn read_shared(address: u32, len: usize) -> Value {
-    step("ld.shared", |machine| load_from_shared(machine, address, len))
+fn read_shared(address: u32, len: usize) -> u128 {
+    #[track_caller]
+    fn read<const LEN: usize>(address: u32) -> u128 {
+        step("ld.shared", |machine| load_from_shared::<LEN>(machine, address))
+    }
+    by_width!(len, read(address))
 }
 
 #[inline(always)]
-pub(super) fn load_from_shared(machine: &mut Machine, address: u32, len: usize) -> Checked<Value> {
-    machine.check_alignment("shared", address.into(), len, Op::Read)?;
-    machine.count_shared(address, len);
-    machine.read_shared(address, len, machine.access(Op::Read)).map(widen)
+pub(super) fn load_from_shared<const LEN: usize>(machine: &mut Machine, address: u32) -> Checked<u128> {
+    machine.check_alignment("shared", address.into(), LEN, Op::Read)?;
+    machine.count_shared(address, LEN);
+    machine.read_shared(address, LEN, machine.access(Op::Read)).map(widen::<LEN>)
+}
+
+#[inline(always)]
+fn widen<const LEN: usize>(bytes: &[u8]) -> u128 {
+    let mut wide = [0; 16];
+    wide[..LEN].copy_from_slice(bytes);
+    u128::from_ne_bytes(wide)
 }
 
 #[inline]

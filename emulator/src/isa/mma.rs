@@ -33,8 +33,8 @@ fn load_matrices(name: &'static str, row: u32, transpose: bool) -> [u32; 4] {
         name,
         |machine, mine| {
             require_whole_warp(machine)?;
-            let bytes = load_from_shared(machine, row, 16)?;
-            (0..4).for_each(|word| mine[4 + word] = u32::from_le_bytes(bytes.as_chunks().0[word]));
+            let bits = load_from_shared::<16>(machine, row)?;
+            (0..4).for_each(|word| mine[4 + word] = (bits >> (32 * word)) as u32);
             Ok(())
         },
         |lanes| {

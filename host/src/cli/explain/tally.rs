@@ -8,8 +8,9 @@ use crate::backend::emulator::{Emulator, seconds};
 use crate::plan::{Launch, Plan};
 use crate::{Problem, Result};
 
-/// The processor time that a sample may take, by the emulator's estimate.
-const SAMPLE_SECONDS: f64 = 1.5;
+/// By the emulator's estimate: the longest job that is counted whole, and the length of a sample of a longer one.
+const WHOLE_SECONDS: f64 = 1.2;
+const SAMPLE_SECONDS: f64 = 0.2;
 
 /// The work of one launch.
 pub struct Tally {
@@ -40,7 +41,7 @@ pub fn count(emulator: &Emulator, plan: &Plan, problem: &Problem, exact: bool) -
     let clusters = main.map_or(1, |launch| volume(launch.grid) / volume(launch.cluster)).max(1) as f64;
     let whole = seconds(problem, plan);
     let sample =
-        if exact || whole <= SAMPLE_SECONDS { f64::INFINITY } else { (clusters * SAMPLE_SECONDS / whole).ceil() };
+        if exact || whole <= WHOLE_SECONDS { f64::INFINITY } else { (clusters * SAMPLE_SECONDS / whole).ceil() };
     emulator.admit_seconds(problem, whole * (sample / clusters).min(1.0))?;
     let tally = |(launch, counts): (&Launch, emulator::Counts)| {
         let blocks = volume(launch.grid);

@@ -108,8 +108,8 @@ pub fn judge(variant: Variant, tallies: &[Tally], problem: &Problem, card: &Card
     let ratio = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
     let used = ratio(cost.global_bytes, cost.global_sectors) / SECTOR_BYTES;
     let conflicts = ratio(cost.shared_bank_conflicts, cost.shared_wavefronts);
-    let per_byte = |bytes: f64| format!("{:.2} operations", flops(problem) / bytes.max(1.0));
-    let per_global_byte = per_byte(cost.global_sectors as f64 * SECTOR_BYTES);
+    let per = |amount: f64| flops(problem) / amount.max(1.0);
+    let per_byte = per(cost.global_sectors as f64 * SECTOR_BYTES);
     let pick = |simt: &'static [Variant], tensor| if cost.tensor_work == 0 { simt } else { tensor };
     let (bound, why, cures): (_, String, &[Variant]) = match unit {
         Unit::L1 | Unit::L2 if used < 0.5 => {
@@ -119,11 +119,11 @@ pub fn judge(variant: Variant, tallies: &[Tally], problem: &Problem, card: &Card
             ("uncoalesced global loads", why, pick(&[Coalesced, Vectorized], &[Wgmma]))
         }
         Unit::L1 => {
-            let why = format!("each byte fetched serves only {per_global_byte}");
+            let why = format!("each byte fetched serves only {per_byte:.2} operations");
             ("global loads through L1", why, pick(&[Tiled, RegisterTiled, Vectorized], &[Wgmma]))
         }
         Unit::L2 => {
-            let why = format!("blocks fetch the same tiles again and again, for {per_global_byte} a byte");
+            let why = format!("blocks fetch the same tiles again and again, for {per_byte:.2} operations a byte");
             ("L2 bandwidth", why, pick(&[RegisterTiled], &[Mma, Hopper]))
         }
         Unit::Shared if conflicts > 0.2 => {
@@ -134,7 +134,8 @@ pub fn judge(variant: Variant, tallies: &[Tally], problem: &Problem, card: &Card
             ("bank conflicts", why, pick(&[Vectorized], &[Mma]))
         }
         Unit::Shared => {
-            let why = format!("each pass over shared memory feeds only {}", per_byte(cost.shared_wavefronts as f64));
+            let why =
+                format!("each pass over shared memory feeds only {:.0} operations", per(cost.shared_wavefronts as f64));
             ("shared-memory bandwidth", why, pick(&[RegisterTiled, Vectorized], &[Mma, Wgmma, Hopper]))
         }
         Unit::Fma => {
