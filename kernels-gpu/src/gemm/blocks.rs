@@ -90,50 +90,39 @@ impl<T: Plain> Matrix<T> {
         }
     }
 
+    /// What is left from `corner` on. It may be empty.
+    #[inline]
+    pub fn beyond(&self, corner: [u32; 2]) -> Self {
+        self.window(corner, [u32::MAX; 2])
+    }
+
     /// Whether memory runs along the rows, as in C, rather than down the columns, as in Fortran.
     #[inline]
     pub fn is_by_rows(&self) -> bool {
         self.col_stride == 1 || (self.row_stride != 1 && self.col_stride <= self.row_stride)
     }
 
-    /// Loads `COUNT` vectors, each 16 bytes of a row, with zeros beyond the edges. `start(i)` gives the row and the
-    /// column where one begins. They tile a block of `size`.
+    /// Loads the first 16 bytes of `COUNT` rows that lie `apart` apart, with zeros beyond the edges.
     #[inline]
     #[track_caller]
-    pub fn get_vectors<const COUNT: usize>(
-        &self,
-        size: [u32; 2],
-        start: impl Fn(usize) -> (u32, u32),
-    ) -> [Vector; COUNT] {
-        let (aligned, length) = (self.has_aligned_rows(16), 16 / size_of::<T>() as u32);
-        let whole = |(row, col)| Self { col_stride: 1, ..*self }.at(row, col).cast().read(0);
-        if aligned && self.rows == size[0] && self.cols == size[1] {
-            // Nearly every tile comes this way, and pays for no further test.
-            return from_fn(|i| whole(start(i)));
+    pub(super) fn get_vectors<const COUNT: usize>(&self, apart: u32) -> [Vector; COUNT] {
+        let size = size_of::<T>();
+        if self.has_aligned_rows(16) && self.cols as usize >= 16 / size {
+            let load = |row: u32| if row < self.rows { self.at(row, 0).cast().read(0) } else { [0; 4] };
+            return from_fn(|i| load(i as u32 * apart));
         }
-        from_fn(|i| {
-            let (row, col) = start(i);
-            let inside = if row < self.rows { self.cols.saturating_sub(col) } else { 0 };
-            if aligned && inside >= length { whole((row, col)) } else { self.gather(row, col, inside) }
-        })
-    }
-
-    /// A vector from its first `count` elements, one by one.
-    #[inline]
-    #[track_caller]
-    fn gather(&self, row: u32, col: u32, count: u32) -> Vector {
-        let (mut vector, size) = ([0; 4], size_of::<T>());
-        if count > 0 {
-            let mut next = self.at(row, col);
-            for e in 0..16 / size {
-                if (e as u32) < count {
+        // A ragged edge, or a layout with no vectors in it: shift the elements in one by one, the last first.
+        let mut gathered = [0u128; COUNT];
+        for col in (0..self.cols.min(16 / size as u32)).rev() {
+            for i in 0..COUNT {
+                if i as u32 * apart < self.rows {
+                    let next = self.at(i as u32 * apart, col);
                     let bits = if size == 2 { next.cast::<u16>().read(0).into() } else { next.cast::<u32>().read(0) };
-                    vector[e * size / 4] |= bits << (e * size % 4 * 8);
+                    gathered[i] = gathered[i] << (8 * size) | u128::from(bits);
                 }
-                next = next.at(self.col_stride);
             }
         }
-        vector
+        from_fn(|i| from_fn(|word| (gathered[i] >> (32 * word)) as u32))
     }
 }
 

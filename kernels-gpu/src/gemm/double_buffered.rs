@@ -31,43 +31,38 @@ pub(super) fn double_buffered<const ROWS: usize, const COLS: usize, const FROM_A
     tile: [u32; 2],
 ) {
     let (a, b) = p.inputs(tile);
-    let (a_pitch, b_pitch) = (pitch(tile[0]), pitch(tile[1]));
-    let (ring, b_offset, stage) = (Shared::<f32>::base(), STEP * a_pitch, STEP * (a_pitch + b_pitch));
-    let (mut a_feed, mut b_feed) = (Feed::<FROM_A>::new(&a.transposed(), tile[0]), Feed::<FROM_B>::new(&b, tile[1]));
+    // A buffer is a tile of A and a tile of B. Both have k as their row.
+    let (a_tile, buffer) = (Shared::<f32>::base(), STEP * (pitch(tile[0]) + pitch(tile[1])));
+    let b_tile = a_tile.at(STEP * pitch(tile[0]));
+    let onward = |turn: u32| if turn % STAGES == STAGES - 1 { ((STAGES - 1) * buffer).wrapping_neg() } else { buffer };
+    let mut a_feed = Feed::<FROM_A>::new(&a.transposed(), tile[0], a_tile);
+    let mut b_feed = Feed::<FROM_B>::new(&b, tile[1], b_tile);
     let turns = b.rows.div_ceil(STEP);
 
-    // Every turn commits a group, even an empty one, so that "all but the last two groups" always means the same.
-    let mut fill = |turn: u32, buffer: u32| {
+    // Each turn commits a group, even an empty one, so that "all but the last two groups" always means the same.
+    let mut fill = |turn: u32, is_first: bool| {
         if turn < turns {
-            a_feed.copy(ring.at(buffer), turn == 0);
-            b_feed.copy(ring.at(buffer + b_offset), turn == 0);
+            a_feed.copy(is_first, onward(turn));
+            b_feed.copy(is_first, onward(turn));
         }
         async_copy::commit();
     };
     for turn in 0..STAGES - 1 {
-        fill(turn, turn * stage);
+        fill(turn, turn == 0);
     }
     async_copy::wait::<{ STAGES - 2 }>();
     thread::sync_threads();
 
-    let mut sums = WarpTile::<ROWS, COLS>::new(tile[1]);
-    let (mut reading, mut filling) = (0, (STAGES - 1) * stage);
-    let mut factors = sums.load(ring, ring.at(b_offset));
+    let mut sums = WarpTile::<ROWS, COLS>::new(tile, [a_tile, b_tile]);
     for turn in 0..turns {
-        fill(turn + STAGES - 1, filling);
+        fill(turn + STAGES - 1, false);
         for k in 0..STEP {
-            if k == STEP - 1 {
-                // The last factors of this buffer are in registers. Past the barrier the next buffer is whole, and
-                // this one is free.
-                async_copy::wait::<{ STAGES - 2 }>();
-                thread::sync_threads();
-                (filling, reading) = (reading, if reading == (STAGES - 1) * stage { 0 } else { reading + stage });
-            }
-            let next = (k + 1) % STEP;
-            let coming = sums.load(ring.at(reading + next * a_pitch), ring.at(reading + b_offset + next * b_pitch));
-            sums.multiply(&factors);
-            factors = coming;
+            sums.multiply(&sums.load(k));
         }
+        // Past the barrier this buffer is free, and the next one is whole.
+        async_copy::wait::<{ STAGES - 2 }>();
+        thread::sync_threads();
+        sums.advance(onward(turn));
     }
     sums.store(&p.output(tile));
 }
@@ -76,40 +71,41 @@ pub(super) fn double_buffered<const ROWS: usize, const COLS: usize, const FROM_A
 ///
 /// Each is a copy of four bytes. That lets it transpose on the way, and take any stride and alignment.
 struct Feed<const N: usize> {
+    /// Where they were in the turn before.
     from: [Global<f32>; N],
     /// Elements from one turn to the next.
     stride: u64,
-    /// Where in a buffer the first element goes, and how far on each of the others.
-    to: [u32; 2],
+    /// Where the first goes.
+    to: Shared<f32>,
+    /// Columns from one to the next.
+    apart: u32,
     /// Whether the first turn has this k.
     starts_inside: bool,
 }
 
 impl<const N: usize> Feed<N> {
     /// `operand` has k as its row, and at most `extent` columns.
-    fn new(operand: &Matrix<f32>, extent: u32) -> Self {
+    fn new(operand: &Matrix<f32>, extent: u32, tile: Shared<f32>) -> Self {
         let (t, apart) = (thread::thread_idx_x(), extent / N as u32);
         // Neighbouring threads follow the operand's memory, whichever way it runs.
         let (k, first) = if operand.is_by_rows() { (t / apart, t % apart) } else { (t % STEP, t / STEP) };
         // The turn that k doesn't fill comes first, so that the main loop needs no test for it.
         let missing = operand.rows.wrapping_neg() % STEP;
-        let back = (u64::from(missing) * operand.row_stride).wrapping_neg();
-        Self {
-            // Nor for the other edge: columns beyond it repeat the last, and their sums are never stored.
-            from: from_fn(|i| operand.at(k, (first + i as u32 * apart).min(operand.cols - 1)).at(back)),
-            stride: u64::from(STEP) * operand.row_stride,
-            to: [k * pitch(extent) + first, apart],
-            starts_inside: k >= missing,
-        }
+        let back = (u64::from(missing + STEP) * operand.row_stride).wrapping_neg();
+        // Nor for the other edge: columns beyond it repeat the last, and their sums are never stored.
+        let from = from_fn(|i| operand.at(k, (first + i as u32 * apart).min(operand.cols - 1)).at(back));
+        let (stride, to) = (u64::from(STEP) * operand.row_stride, tile.at(k * pitch(extent) + first));
+        Self { from, stride, to, apart, starts_inside: k >= missing }
     }
 
-    /// Starts to copy the next tile.
-    fn copy(&mut self, buffer: Shared<f32>, is_first: bool) {
+    /// Starts to copy the next tile, and turns to the buffer that lies `onward`.
+    fn copy(&mut self, is_first: bool, onward: u32) {
         let bytes = if is_first && !self.starts_inside { 0 } else { 4 };
         for i in 0..N {
-            async_copy::copy(buffer.at(self.to[0] + i as u32 * self.to[1]), self.from[i], bytes);
             self.from[i] = self.from[i].at(self.stride);
+            async_copy::copy(self.to.at(i as u32 * self.apart), self.from[i], bytes);
         }
+        self.to = self.to.at(onward);
     }
 }
 

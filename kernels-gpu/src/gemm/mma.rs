@@ -58,45 +58,46 @@ fn mma_tile<T: Element>(p: &Blocks<T>, tile: [u32; 2]) {
 /// Both operands have k as their column. One is `turned` if it is contiguous along m or n. `slabs` are this warp's.
 fn multiply<T: Element>(operands: [Matrix<T>; 2], turned: [bool; 2], tile: [u32; 2], slabs: [u32; 2]) -> Sums {
     let (step, threads) = (ROW / size_of::<T>() as u32, threads(tile));
-    let buffer =
-        |stage: u32, side: usize| Shared::<u8>::base().at((stage * (tile[0] + tile[1]) + side as u32 * tile[0]) * ROW);
+    let (a_tile, buffer) = (Shared::<u8>::base(), (tile[0] + tile[1]) * ROW);
+    let tiles = [a_tile, a_tile.at(tile[0] * ROW)];
+    let onward = |stage: u32| if stage == STAGES - 1 { ((STAGES - 1) * buffer).wrapping_neg() } else { buffer };
+
+    let mut feeds: [_; 2] = from_fn(|side| Feed::new(&operands[side], turned[side], tiles[side]));
     // Starts a quarter of a turn's copies. Beyond the end of k they read nothing.
-    let fill = |turn: u32, stage: u32, batch: u32| {
+    let mut fill = |stage: u32, batch: u32| {
         for side in 0..2 {
-            let window = operands[side].window([0, turn * step], [tile[side], step]);
-            let count = tile[side] * 8 / threads / BATCHES;
-            for i in batch * count..(batch + 1) * count {
-                copy(buffer(stage, side), &window, turned[side], i * threads / 8);
+            let lines = tile[side] / BATCHES;
+            for i in 0..lines / (threads / 8) {
+                feeds[side].copy(batch * lines + i * threads / 8);
             }
         }
         if batch == BATCHES - 1 {
             async_copy::commit();
+            feeds = from_fn(|side| feeds[side].after(step, onward(stage)));
         }
     };
-    let load = |stage: u32, batch: u32| -> [[[u32; 4]; 4]; 2] {
-        from_fn(|side| {
-            from_fn(|i| fragment(buffer(stage, side).at(slabs[side] * SLAB), turned[side], side, i as u32, batch))
-        })
-    };
-
     for i in 0..(STAGES - 1) * BATCHES {
-        fill(i / BATCHES, i / BATCHES, i % BATCHES);
+        fill(i / BATCHES, i % BATCHES);
     }
     async_copy::wait::<{ STAGES - 2 }>();
     thread::sync_threads();
 
-    let mut sums = [[[0.0; 4]; 8]; 4];
+    let mut rows = from_fn(|side| tiles[side].at(slabs[side] * SLAB + first_row(side, turned[side])));
+    let load = |rows: [Shared<u8>; 2], batch: u32| -> [[[u32; 4]; 4]; 2] {
+        from_fn(|side| from_fn(|i| fragment(rows[side], turned[side], i as u32, batch)))
+    };
+    let (mut sums, mut fragments) = ([[[0.0; 4]; 8]; 4], load(rows, 0));
     let (mut reading, mut filling) = (0, STAGES - 1);
-    let mut fragments = load(0, 0);
-    for turn in 0..operands[0].cols.div_ceil(step) {
+    for _ in 0..operands[0].cols.div_ceil(step) {
         for batch in 0..BATCHES {
-            fill(turn + STAGES - 1, filling, batch);
+            fill(filling, batch);
             if batch == BATCHES - 1 {
                 async_copy::wait::<{ STAGES - 2 }>();
                 thread::sync_threads();
+                rows = rows.map(|row| row.at(onward(reading)));
                 (filling, reading) = (reading, if reading == STAGES - 1 { 0 } else { reading + 1 });
             }
-            let [a, b] = core::mem::replace(&mut fragments, load(reading, (batch + 1) % BATCHES));
+            let [a, b] = core::mem::replace(&mut fragments, load(rows, (batch + 1) % BATCHES));
             for j in 0..8 {
                 for i in 0..4 {
                     mma::<T>(&mut sums[i][j], a[i], [b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]]);
@@ -109,28 +110,50 @@ fn multiply<T: Element>(operands: [Matrix<T>; 2], turned: [bool; 2], tile: [u32;
     sums
 }
 
-/// Starts to copy this thread's 16 bytes of `window`. Eight threads take a line of the buffer, from line `first` on.
-fn copy<T: Element>(buffer: Shared<u8>, window: &Matrix<T>, turned: bool, first: u32) {
-    let (t, size) = (thread::thread_idx_x(), size_of::<T>() as u32);
-    let (line, byte) = (t / 8, t % 8 * 16);
-    let (lines, row, col) = match turned {
-        false => (*window, first + line, byte / size),
-        true => (window.transposed(), first % WARP + line, first / WARP * WARP + byte / size),
-    };
-    let valid = if row < lines.rows { (lines.cols.saturating_sub(col) * size).min(16) } else { 0 };
-    let from = lines.data.at(u64::from(row) * lines.row_stride + u64::from(col));
-    async_copy::copy::<Vector>(buffer.at(first * ROW + offset(line, byte)).cast(), from.cast(), valid);
+/// A thread's share of copying one operand. Eight threads take a line of the buffer, 16 bytes each.
+struct Feed<T> {
+    turned: bool,
+    /// The operand as it is stored, from this thread's first vector of the turn on.
+    from: Matrix<T>,
+    /// Where that vector goes.
+    to: Shared<u8>,
 }
 
-/// Loads the `i`th 16 of m (side 0) or n (side 1) for one batch: four 8×8 matrices, in the order that `mma` wants.
-fn fragment(slab: Shared<u8>, turned: bool, side: usize, i: u32, batch: u32) -> [u32; 4] {
-    let (line, matrix) = (warp::lane_id() % 8, warp::lane_id() / 8);
-    let (outer_half, k_half) = if side == 0 { (matrix % 2, matrix / 2) } else { (matrix / 2, matrix % 2) };
-    if turned {
-        load_matrices::<_, true>(slab.at(16 * batch * ROW + offset(8 * k_half + line, 32 * i + 16 * outer_half)))
-    } else {
-        load_matrices::<_, false>(slab.at(16 * i * ROW + offset(8 * outer_half + line, 32 * batch + 16 * k_half)))
+impl<T: Element> Feed<T> {
+    const SIZE: u32 = size_of::<T>() as u32;
+
+    fn new(operand: &Matrix<T>, turned: bool, tile: Shared<u8>) -> Self {
+        let (line, byte) = (thread::thread_idx_x() / 8, thread::thread_idx_x() % 8 * 16);
+        let stored = Matrix { col_stride: 1, ..if turned { operand.transposed() } else { *operand } };
+        Self { turned, from: stored.beyond([line, byte / Self::SIZE]), to: tile.at(offset(line, byte)) }
     }
+
+    /// Starts this thread's copy for the buffer's lines from `first` on.
+    fn copy(&self, first: u32) {
+        let rest = self.from.beyond(if self.turned { [first % WARP, first / WARP * WARP] } else { [first, 0] });
+        let bytes = if rest.rows > 0 { rest.cols.min(16 / Self::SIZE) * Self::SIZE } else { 0 };
+        async_copy::copy::<Vector>(self.to.at(first * ROW).cast(), rest.data.cast(), bytes);
+    }
+
+    /// The same, `step` further along k, for the buffer that lies `bytes` further on.
+    fn after(&self, step: u32, bytes: u32) -> Self {
+        let from = self.from.beyond(if self.turned { [step, 0] } else { [0, step] });
+        Self { turned: self.turned, from, to: self.to.at(bytes) }
+    }
+}
+
+/// Where in a slab this lane points `ldmatrix` for the first fragment of A (side 0) or B (side 1). A fragment is four
+/// 8×8 matrices, and `mma` wants them in one order for A and in another for B.
+fn first_row(side: usize, turned: bool) -> u32 {
+    let (line, matrix) = (warp::lane_id() % 8, warp::lane_id() / 8);
+    let (outer, k) = if side == 0 { (matrix % 2, matrix / 2) } else { (matrix / 2, matrix % 2) };
+    if turned { offset(8 * k + line, 16 * outer) } else { offset(8 * outer + line, 16 * k) }
+}
+
+/// Loads the `i`th 16 of m or n for one batch. Under the swizzle, moving along a line is an exclusive or.
+fn fragment(first: Shared<u8>, turned: bool, i: u32, batch: u32) -> [u32; 4] {
+    let row = |down: u32, along: u32| Shared::<u8>::new(first.address() ^ (32 * along)).at(16 * down * ROW);
+    if turned { load_matrices::<_, true>(row(batch, i)) } else { load_matrices::<_, false>(row(i, batch)) }
 }
 
 const fn threads(tile: [u32; 2]) -> u32 {

@@ -13,7 +13,7 @@
 
 use core::array::from_fn;
 
-use super::{Blocks, Matrix, Tiling};
+use super::{Blocks, Tiling};
 use crate::device::float::fma;
 use crate::device::{Shared, thread};
 use crate::{Needs, kernel};
@@ -23,7 +23,7 @@ const SIDE: u32 = 128;
 /// Rows and columns of C per thread.
 const OWN: usize = 8;
 /// How much of k shared memory holds.
-const STEP: u32 = 16;
+const STEP: u32 = 8;
 /// The threads form a square of this side.
 const SQUARE: u32 = SIDE / OWN as u32;
 const THREADS: u32 = SQUARE * SQUARE;
@@ -36,20 +36,25 @@ fn register_tiled(p: &Blocks<f32>) {
     let a_tile = Shared::<f32>::base();
     let b_tile = a_tile.at(SIDE * STEP);
 
+    // A tile is copied row by row, an element per thread, until it is full.
+    let (mut a_rest, mut b_rest) = (a.beyond([t / STEP, t % STEP]), b.beyond([t / SIDE, t % SIDE]));
+
     // Every loop over these has a constant length and is unrolled. Otherwise they could not be registers.
     let mut sums = [[0.0; OWN]; OWN];
-    for turn in 0..a.cols.div_ceil(STEP) {
+    for _ in 0..a.cols.div_ceil(STEP) {
         // All the loads start before the first is needed, so that their waits overlap.
-        let from_a = fetch::<STEP>(&a.window([0, turn * STEP], [SIDE, STEP]));
-        let from_b = fetch::<SIDE>(&b.window([turn * STEP, 0], [STEP, SIDE]));
+        let from_a: [f32; COPIES] = from_fn(|i| a_rest.get_or_zero(i as u32 * THREADS / STEP, 0));
+        let from_b: [f32; COPIES] = from_fn(|i| b_rest.get_or_zero(i as u32 * THREADS / SIDE, 0));
+        (a_rest, b_rest) = (a_rest.beyond([0, STEP]), b_rest.beyond([STEP, 0]));
         for i in 0..COPIES {
-            a_tile.write(t + i as u32 * THREADS, from_a[i]);
+            // A is transposed, so that a thread's eight numbers for one k are neighbours in both tiles.
+            a_tile.write(t % STEP * SIDE + t / STEP + i as u32 * THREADS / STEP, from_a[i]);
             b_tile.write(t + i as u32 * THREADS, from_b[i]);
         }
         thread::sync_threads();
 
         for k in 0..STEP {
-            let column: [f32; OWN] = from_fn(|i| a_tile.read((top + i as u32) * STEP + k));
+            let column: [f32; OWN] = from_fn(|i| a_tile.read(k * SIDE + top + i as u32));
             let row: [f32; OWN] = from_fn(|j| b_tile.read(k * SIDE + left + j as u32));
             for i in 0..OWN {
                 for j in 0..OWN {
@@ -66,13 +71,6 @@ fn register_tiled(p: &Blocks<f32>) {
             c.store_as::<f32>(top + i as u32, left + j as u32, sums[i][j]);
         }
     }
-}
-
-/// This thread's elements of a tile that is `WIDTH` wide. Counted row by row, they are every `THREADS`th.
-fn fetch<const WIDTH: u32>(tile: &Matrix<f32>) -> [f32; COPIES] {
-    let t = thread::thread_idx_x();
-    let mine = tile.window([t / WIDTH, t % WIDTH], [SIDE, 1]);
-    from_fn(|i| mine.get_or_zero(i as u32 * THREADS / WIDTH, 0))
 }
 
 kernel! {

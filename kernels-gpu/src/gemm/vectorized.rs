@@ -30,60 +30,71 @@ const COPIES: usize = (SIDE * STEP / 4 / THREADS) as usize;
 
 fn vectorized(p: &Blocks<f32>) {
     let (a, b) = p.inputs([SIDE; 2]);
+    let (a_tile, b_tile) = (Shared::<f32>::base(), Shared::base().at(STEP * PITCH));
     // With A transposed, both operands have k as the row, and the same code copies either.
-    let operands = [a.transposed(), b];
-    let tiles = [Shared::<f32>::base(), Shared::base().at(STEP * PITCH)];
+    let (mut a_feed, mut b_feed) = (Feed::new(&a.transposed(), a_tile), Feed::new(&b, b_tile));
 
-    let mut sums = Sums::new(SIDE);
-    for turn in 0..b.rows.div_ceil(STEP) {
-        let vectors = operands.map(|operand| fetch(&operand.window([turn * STEP, 0], [STEP, SIDE])));
+    let mut sums = Sums::new([SIDE; 2], [a_tile, b_tile]);
+    for _ in 0..b.rows.div_ceil(STEP) {
+        let (from_a, from_b) = (a_feed.fetch(), b_feed.fetch());
         // The barrier comes after the loads: a warp that is early starts to wait for its data early.
         thread::sync_threads();
-        for i in 0..2 {
-            place(tiles[i], operands[i].is_by_rows(), &vectors[i]);
-        }
+        a_feed.place(&from_a);
+        b_feed.place(&from_b);
         thread::sync_threads();
         for k in 0..STEP {
-            sums.multiply(&sums.load(tiles[0].at(k * PITCH), tiles[1].at(k * PITCH)));
+            sums.multiply(&sums.load(k));
         }
     }
     sums.store(&p.output([SIDE; 2]));
 }
 
-/// Row and column where this thread's `i`th vector starts, if vectors lie along rows. A warp takes a whole row.
-fn along_row(i: usize) -> (u32, u32) {
-    let t = thread::thread_idx_x();
-    (t / 32 + i as u32 * THREADS / 32, t % 32 * 4)
+/// A thread's share of copying one operand.
+struct Feed {
+    /// Whether memory runs along k, so that a vector has to be transposed into the tile.
+    turned: bool,
+    /// The operand as it is stored, from this thread's next vector on.
+    from: Matrix<f32>,
+    /// Where its first vector goes.
+    to: Shared<u32>,
 }
 
-/// The same if vectors run down columns. Two threads share a sector, and a warp takes 16 columns: with the padding,
-/// the 32 words that it stores at once lie in 32 banks.
-fn down_column(i: usize) -> (u32, u32) {
-    let (t, per_sweep) = (thread::thread_idx_x(), SIDE * 2 / THREADS);
-    (t % 2 * 4 + i as u32 / per_sweep * 8, t / 2 + i as u32 % per_sweep * THREADS / 2)
-}
+impl Feed {
+    /// Stored rows between a thread's vectors: of m or n if the operand is turned, and of k if it isn't.
+    const TURNED_APART: u32 = THREADS * 4 / STEP;
+    const STRAIGHT_APART: u32 = THREADS * 4 / SIDE;
 
-/// Loads this thread's vectors of a `STEP`×`SIDE` tile.
-fn fetch(tile: &Matrix<f32>) -> [Vector; COPIES] {
-    if tile.is_by_rows() {
-        tile.get_vectors([STEP, SIDE], along_row)
-    } else {
-        tile.transposed().get_vectors([SIDE, STEP], |i| (down_column(i).1, down_column(i).0))
+    /// `operand` has k as its row.
+    fn new(operand: &Matrix<f32>, tile: Shared<f32>) -> Self {
+        let (t, turned) = (thread::thread_idx_x(), !operand.is_by_rows());
+        let (k, outer) = match turned {
+            // A warp takes one sector of k from each of 16 stored rows. With the padding, the 32 words that it then
+            // stores at once lie in 32 banks.
+            true => (t / 32 % (STEP / 8) * 8 + t % 2 * 4, t / 32 / (STEP / 8) * 16 + t % 32 / 2),
+            false => (t * 4 / SIDE, t * 4 % SIDE),
+        };
+        let mine = operand.beyond([k, outer]);
+        Self { turned, from: if turned { mine.transposed() } else { mine }, to: tile.at(k * PITCH + outer).cast() }
     }
-}
 
-/// Writes what [`fetch`] loaded into shared memory.
-fn place(tile: Shared<f32>, by_rows: bool, vectors: &[Vector; COPIES]) {
-    if by_rows {
-        for i in 0..COPIES {
-            let (row, col) = along_row(i);
-            tile.at(row * PITCH + col).cast().write(0, vectors[i]);
-        }
-    } else {
-        for i in 0..COPIES {
-            let (row, col) = down_column(i);
-            for e in 0..4 {
-                tile.cast().write((row + e as u32) * PITCH + col, vectors[i][e]);
+    /// Loads this thread's vectors of the next tile.
+    fn fetch(&mut self) -> [Vector; COPIES] {
+        let vectors = self.from.get_vectors(if self.turned { Self::TURNED_APART } else { Self::STRAIGHT_APART });
+        self.from = self.from.beyond(if self.turned { [0, STEP] } else { [STEP, 0] });
+        vectors
+    }
+
+    /// Writes them into shared memory.
+    fn place(&self, vectors: &[Vector; COPIES]) {
+        if self.turned {
+            for i in 0..COPIES {
+                for e in 0..4 {
+                    self.to.write(e as u32 * PITCH + i as u32 * Self::TURNED_APART, vectors[i][e]);
+                }
+            }
+        } else {
+            for i in 0..COPIES {
+                self.to.at(i as u32 * Self::STRAIGHT_APART * PITCH).cast().write(0, vectors[i]);
             }
         }
     }

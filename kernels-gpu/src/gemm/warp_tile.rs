@@ -27,6 +27,9 @@ pub struct WarpTile<const ROWS: usize, const COLS: usize> {
     corner: [u32; 2],
     /// The lane's first row and column in the warp's tile.
     lane: [u32; 2],
+    /// The lane's first factors, in the tiles of A and B.
+    factors: [Shared<f32>; 2],
+    pitches: [u32; 2],
     sums: [[f32; COLS]; ROWS],
 }
 
@@ -34,24 +37,30 @@ impl<const ROWS: usize, const COLS: usize> WarpTile<ROWS, COLS> {
     /// Rows and columns per warp.
     pub const SIZE: [u32; 2] = [4 * ROWS as u32, 8 * COLS as u32];
 
-    /// Zeros, for a block whose tile has `cols` columns.
+    /// Zeros, for a block with a `tile` of C, whose tiles of A and B are at `operands`.
     #[inline]
-    pub fn new(cols: u32) -> Self {
-        let (warp, lane, across) = (thread::thread_idx_x() / 32, warp::lane_id(), cols / Self::SIZE[1]);
-        Self {
-            corner: [warp / across * Self::SIZE[0], warp % across * Self::SIZE[1]],
-            // Each four lanes form a square. Shared memory serves a 16-byte load in two passes instead of four when
-            // lanes that close share their addresses in pairs, and so they do for both A and B.
-            lane: [(lane / 16 * 2 + lane % 2) * 4, lane / 2 % 8 * 4],
-            sums: [[0.0; COLS]; ROWS],
-        }
+    pub fn new(tile: [u32; 2], operands: [Shared<f32>; 2]) -> Self {
+        let (warp, lane, across) = (thread::thread_idx_x() / 32, warp::lane_id(), tile[1] / Self::SIZE[1]);
+        let corner = [warp / across * Self::SIZE[0], warp % across * Self::SIZE[1]];
+        // Each four lanes form a square. Shared memory serves a 16-byte load in two passes instead of four when lanes
+        // that close share their addresses in pairs, and so they do for both A and B.
+        let lane = [(lane / 16 * 2 + lane % 2) * 4, lane / 2 % 8 * 4];
+        let factors = from_fn(|side| operands[side].at(corner[side] + lane[side]));
+        Self { corner, lane, factors, pitches: tile.map(pitch), sums: [[0.0; COLS]; ROWS] }
     }
 
-    /// Reads the lane's factors, given one k of each tile.
+    /// Turns to the tiles that lie `elements` further on.
+    #[inline]
+    pub fn advance(&mut self, elements: u32) {
+        self.factors = self.factors.map(|factors| factors.at(elements));
+    }
+
+    /// Reads the lane's factors for one k.
     #[inline]
     #[track_caller]
-    pub fn load(&self, a: Shared<f32>, b: Shared<f32>) -> Factors<ROWS, COLS> {
-        (gather(a.at(self.corner[0] + self.lane[0]), 16), gather(b.at(self.corner[1] + self.lane[1]), 32))
+    pub fn load(&self, k: u32) -> Factors<ROWS, COLS> {
+        let [a, b] = from_fn(|side| self.factors[side].at(k * self.pitches[side]));
+        (gather(a, 16), gather(b, 32))
     }
 
     /// Adds the product of each factor from A with each from B.

@@ -57,18 +57,18 @@ fn wmma(p: &Blocks<F16>) {
 
 /// Each flag says that its operand is stored by columns.
 fn multiply<const A_TURNED: bool, const B_TURNED: bool>(a: &Matrix<F16>, b: &Matrix<F16>, corner: [u32; 2]) -> Sums {
-    let a_tile = Tile::<A_TURNED, { (TILE[0] * STEP / VECTOR / THREADS) as usize }>([TILE[0], STEP]);
-    let b_tile = Tile::<B_TURNED, { (TILE[1] * STEP / VECTOR / THREADS) as usize }>([STEP, TILE[1]]);
-    let buffer = |turn: u32| Shared::<F16>::base().at(turn % 2 * BUFFER);
+    let mut a_tile = Tile::<A_TURNED, { (TILE[0] * STEP / VECTOR / THREADS) as usize }>::new(a, [TILE[0], STEP]);
+    let mut b_tile = Tile::<B_TURNED, { (TILE[1] * STEP / VECTOR / THREADS) as usize }>::new(b, [STEP, TILE[1]]);
 
     let mut sums = [[[0.0; 8]; 4]; 4];
-    let mut waiting = (a_tile.fetch(a, [0, 0]), b_tile.fetch(b, [0, 0]));
+    let mut waiting = (a_tile.fetch([0, STEP]), b_tile.fetch([STEP, 0]));
     for turn in 0..a.cols.div_ceil(STEP) {
-        let (a_buffer, b_buffer) = (buffer(turn), buffer(turn).at(A_SIZE));
+        let a_buffer = Shared::<F16>::base().at(turn % 2 * BUFFER);
+        let b_buffer = a_buffer.at(A_SIZE);
         a_tile.place(a_buffer, &waiting.0);
         b_tile.place(b_buffer, &waiting.1);
-        // After the last turn these windows are empty, and nothing is read.
-        waiting = (a_tile.fetch(a, [0, (turn + 1) * STEP]), b_tile.fetch(b, [(turn + 1) * STEP, 0]));
+        // In the last turn nothing is left, and nothing is read.
+        waiting = (a_tile.fetch([0, STEP]), b_tile.fetch([STEP, 0]));
         // One barrier is enough: a warp that is still multiplying reads the other buffer.
         thread::sync_threads();
 
@@ -85,45 +85,50 @@ fn multiply<const A_TURNED: bool, const B_TURNED: bool>(a: &Matrix<F16>, b: &Mat
     sums
 }
 
-/// The rows and columns of an operand's tile. It lies in shared memory as it does in global memory, in lines that are
-/// its rows, or its columns if it is `TURNED`. A thread copies `COPIES` vectors of it.
-struct Tile<const TURNED: bool, const COPIES: usize>([u32; 2]);
+/// An operand's tile. It lies in shared memory as it does in global memory, in lines that are its rows, or its columns
+/// if it is `TURNED`. A thread copies `COPIES` vectors of it.
+struct Tile<const TURNED: bool, const COPIES: usize> {
+    /// The operand's lines, from this thread's next vector on.
+    from: Matrix<F16>,
+    /// Elements from one line to the next in a buffer.
+    pitch: u32,
+    /// Lines between this thread's vectors.
+    apart: u32,
+    /// Where in a buffer its first vector goes.
+    to: u32,
+}
 
 impl<const TURNED: bool, const COPIES: usize> Tile<TURNED, COPIES> {
+    fn new(operand: &Matrix<F16>, size: [u32; 2]) -> Self {
+        let (t, length) = (thread::thread_idx_x(), Self::stored(size)[1]);
+        let (line, along, pitch) = (t * VECTOR / length, t * VECTOR % length, length + VECTOR);
+        let lines = if TURNED { operand.transposed() } else { *operand };
+        Self { from: lines.beyond([line, along]), pitch, apart: THREADS * VECTOR / length, to: line * pitch + along }
+    }
+
     /// A row and a column as a line and a place in it.
     fn stored([row, col]: [u32; 2]) -> [u32; 2] {
         if TURNED { [col, row] } else { [row, col] }
     }
 
-    fn pitch(&self) -> u32 {
-        Self::stored(self.0)[1] + VECTOR
-    }
-
-    /// The line and the place where this thread's `i`th vector starts.
-    fn start(&self, i: usize) -> (u32, u32) {
-        let (t, per_line) = (thread::thread_idx_x(), Self::stored(self.0)[1] / VECTOR);
-        (t / per_line + i as u32 * THREADS / per_line, t % per_line * VECTOR)
-    }
-
-    /// Loads this thread's vectors of the tile that starts at `corner`.
-    fn fetch(&self, operand: &Matrix<F16>, corner: [u32; 2]) -> [Vector; COPIES] {
-        let tile = operand.window(corner, self.0);
-        let lines = if TURNED { tile.transposed() } else { tile };
-        lines.get_vectors(Self::stored(self.0), |i| self.start(i))
+    /// Loads this thread's vectors of one tile, and moves on by `step` rows and columns.
+    fn fetch(&mut self, step: [u32; 2]) -> [Vector; COPIES] {
+        let vectors = self.from.get_vectors(self.apart);
+        self.from = self.from.beyond(Self::stored(step));
+        vectors
     }
 
     /// Writes them into shared memory.
     fn place(&self, buffer: Shared<F16>, vectors: &[Vector; COPIES]) {
         for i in 0..COPIES {
-            let (line, along) = self.start(i);
-            buffer.at(line * self.pitch() + along).cast().write(0, vectors[i]);
+            buffer.at(self.to + i as u32 * self.apart * self.pitch).cast().write(0, vectors[i]);
         }
     }
 
     /// Loads the 16×16 fragment that starts at `row` and `col`.
     fn fragment<const IS_B: bool>(&self, buffer: Shared<F16>, row: u32, col: u32) -> [u32; 8] {
         let [line, along] = Self::stored([row, col]);
-        wmma_load::<IS_B, TURNED>(buffer.at(line * self.pitch() + along), self.pitch())
+        wmma_load::<IS_B, TURNED>(buffer.at(line * self.pitch + along), self.pitch)
     }
 }
 
