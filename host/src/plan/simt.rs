@@ -83,7 +83,8 @@ fn choices<'a>(product: &Product, card: &'a Card) -> impl Iterator<Item = Choice
     for tiling in offered(&simt::TILINGS, card) {
         let (share, block_us) = match tiling.tile {
             [128, 256] => (0.74, 5.0),
-            [128, 128] => (0.70, 4.0),
+            [128, 128] | [64, 256] => (0.72, 4.0),
+            [32, 64] => (0.45, 1.0),
             [64, 128] => (0.62, 3.0),
             [64, 64] => (0.52, 2.0),
             _ => (0.40, 2.0),
