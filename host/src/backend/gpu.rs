@@ -125,6 +125,12 @@ impl Gpu {
         if let Some(function) = loaded() {
             return Ok(function);
         }
+        self.compile(kernel)
+    }
+
+    /// Compiles a kernel ahead of its first use. Several threads may compile different ones at once.
+    pub(crate) fn compile(&self, kernel: &'static KernelInfo) -> Result<&'static Function> {
+        let key = ptr::from_ref(kernel).addr();
         let function = &*Box::leak(Box::new(Function::load(self.context, ptx::for_kernel(kernel)?, kernel.name)?));
         self.functions.write().unwrap_or_else(PoisonError::into_inner).insert(key, function);
         Ok(function)

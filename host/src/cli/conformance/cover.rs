@@ -13,12 +13,16 @@ const SHAPES: [[u64; 3]; 8] = [
     [137, 265, 331],
     [13, 265, 331],
     [265, 13, 331],
-    [1, 265, 331],
+    [3, 265, 331],
     [265, 1, 331],
     [5, 70, 4100],
     [70, 70, 4100],
     [521, 521, 75],
 ];
+
+/// A kernel is tried first on a shape for which its estimate is within this factor of the best. On others, such as a
+/// matrix-vector kernel on a hundred rows, it would take the emulator long and show no more.
+const SUITED: f64 = 2.5;
 
 /// Each shape in every layout; then with operands that need packing, and with nothing to multiply.
 fn probes(subject: Subject) -> impl Iterator<Item = Case> {
@@ -28,7 +32,7 @@ fn probes(subject: Subject) -> impl Iterator<Item = Case> {
         (Padding::Odd, 1.0, -1.0),
         (Padding::Odd, 0.0, 2.0),
     ];
-    let on_few_sms = SHAPES.into_iter().take(3).map(|shape| (shape, Some(2)));
+    let on_few_sms = SHAPES.into_iter().take(5).map(|shape| (shape, Some(2)));
     on_few_sms.chain(SHAPES.map(|shape| (shape, None))).flat_map(move |(shape, sms)| {
         kinds.into_iter().flat_map(move |(padding, alpha, beta)| {
             Layout::ALL.map(|layout| Case { sms, ..Case::new(subject, shape, layout, padding).scaled(alpha, beta) })
@@ -36,47 +40,67 @@ fn probes(subject: Subject) -> impl Iterator<Item = Case> {
     })
 }
 
+/// In how many ways each kernel is tried.
+#[derive(Clone, Copy)]
+pub enum Ways {
+    /// Once; and each family of kernels with every cluster shape and split.
+    One,
+    /// With every cluster shape and split, in every layout, and with every kind of output.
+    Pairs,
+    /// With every cluster shape and split in every layout, and again with every kind of output.
+    All,
+}
+
 /// Remembers what the cases so far have reached.
 pub struct Cover {
-    /// Whether each kernel must meet every cluster shape, split and kind of output, and not just one.
-    in_every_way: bool,
+    ways: Ways,
     seen: HashSet<String>,
 }
 
 impl Cover {
-    pub fn new(in_every_way: bool) -> Self {
-        Self { in_every_way, seen: HashSet::new() }
+    pub fn new(ways: Ways) -> Self {
+        Self { ways, seen: HashSet::new() }
     }
 
     /// A case for each candidate plan that reaches something new.
     pub fn cases(&mut self, subject: Subject, card: &Card) -> Vec<Case> {
-        let mut cases = Vec::new();
+        let mut all = Vec::new();
         for probe in probes(subject) {
             // The case will fail, and say why.
-            let Ok(candidates) = probe.candidates(card) else { return vec![probe] };
-            for plan in candidates {
-                let known = self.seen.len();
-                self.seen.extend(features(&probe, &plan, self.in_every_way));
-                if self.seen.len() > known {
-                    cases.push(Case { plan: Some(plan.label), ..probe.clone() });
-                }
-            }
+            let Ok(mut candidates) = probe.candidates(card) else { return vec![probe] };
+            let best = candidates[0].estimate_us;
+            // A lone block takes more tiles than one in a cluster does.
+            candidates.sort_by_key(|plan| plan.launches.iter().map(|launch| launch.cluster).max());
+            all.extend(candidates.into_iter().map(|plan| (plan.estimate_us > SUITED * best, probe.clone(), plan)));
         }
-        cases
+        all.sort_by_key(|(is_unsuited, ..)| *is_unsuited);
+        let is_new = |(_, probe, plan): &(bool, Case, Plan)| {
+            let known = self.seen.len();
+            self.seen.extend(features(probe, plan, self.ways));
+            self.seen.len() > known
+        };
+        all.into_iter().filter(is_new).map(|(_, probe, plan)| Case { plan: Some(plan.label), ..probe }).collect()
     }
 }
 
 /// What running `plan` on `case` would try out.
-pub fn features(case: &Case, plan: &Plan, in_every_way: bool) -> Vec<String> {
-    let Subject { variant, dtype, out_dtype } = case.subject;
+fn features(case: &Case, plan: &Plan, ways: Ways) -> Vec<String> {
     let mut features: Vec<_> = plan.launches.iter().map(|launch| launch.kernel.name.to_owned()).collect();
-    let clusters: Vec<_> = plan.launches.iter().map(|launch| launch.cluster).collect();
-    let output = format!("{out_dtype:?}, β {}, aligned {}", case.beta != 0.0, case.placements[2].row_stride % 8 == 0);
-    if in_every_way {
-        features.push(format!("{features:?} {clusters:?} {output}"));
-    } else if case.alpha != 0.0 {
-        // The length of a plan tells whether it packs, and whether it splits k.
-        features.extend([format!("{variant:?} {clusters:?}"), format!("{variant:?} {dtype:?} {out_dtype:?}")]);
+    // A label is the main kernel, then words such as "swapped cluster 2x1 split-k 3".
+    let (kernel, settings) = plan.label.split_once([' ', ',']).unwrap_or((&plan.label, ""));
+    let settings: Vec<_> = settings.split(' ').filter(|word| word.parse::<u32>().is_err()).collect();
+    let layout = (case.placements.map(|placement| placement.col_stride == 1), settings.contains(&"swapped"));
+    let output = (case.subject.out_dtype, case.beta != 0.0, case.placements[2].row_stride.is_multiple_of(8));
+    match ways {
+        Ways::One => features.push(format!("{:?} {settings:?}", kernel.split('_').next())),
+        Ways::Pairs => features.extend([
+            format!("{kernel} {settings:?}"),
+            format!("{kernel} {layout:?} {:?}", case.subject.dtype),
+            format!("{kernel} {output:?} {}", settings.len().min(1)),
+        ]),
+        Ways::All => {
+            features.extend([format!("{kernel} {settings:?} {layout:?}"), format!("{kernel} {settings:?} {output:?}")])
+        }
     }
     features
 }

@@ -1,7 +1,7 @@
 //! Which cases run: all of them, or a seeded share that suits the back end's speed.
 
 use super::case::{Case, Padding, Subject};
-use super::cover::Cover;
+use super::cover::{Cover, Ways};
 use super::random::Dice;
 use super::{grid, hard};
 use crate::cli::options::{Layout, output_of};
@@ -59,7 +59,7 @@ impl Suite<'_> {
     }
 
     pub fn cases(&self, group: Group, subjects: &[Subject]) -> Vec<Case> {
-        let mut cover = Cover::new(self.on_gpu || self.depth == Depth::Full);
+        let mut cover = Cover::new(self.by_depth([Ways::One, Ways::Pairs, Ways::All]));
         subjects.iter().flat_map(|&subject| self.cases_of(group, subject, &mut cover)).collect()
     }
 
@@ -81,7 +81,7 @@ impl Suite<'_> {
             }
             Group::Blas => self.share(grid::blas(subject), [997, 97], &mut dice),
             Group::Ragged => self.share(grid::ragged(subject), [4, 1], &mut dice),
-            Group::Cards => self.other_cards(subject),
+            Group::Cards => self.share(other_cards(subject), [2, 1], &mut dice),
             Group::Large if !self.on_gpu => Vec::new(),
             Group::Large => {
                 let mut cases = self.share(hard::large(subject), [1, if usual_output { 1 } else { 5 }], &mut dice);
@@ -128,20 +128,20 @@ impl Suite<'_> {
     fn sms_as(&self, other: &Card) -> u32 {
         if self.on_gpu { self.card.sms } else { other.sms }
     }
+}
 
-    fn other_cards(&self, subject: Subject) -> Vec<Case> {
-        if subject.variant != Variant::Auto {
-            return Vec::new();
-        }
-        let shapes = [([70, 137, 75], Padding::Aligned), ([3, 90, 300], Padding::None), ([35, 79, 19], Padding::Odd)];
-        let mut cases = Vec::new();
-        for (turn, target) in Card::targets().enumerate() {
-            let case = |((shape, padding), step)| {
-                let plain = Case::new(subject, shape, Layout::ALL[(turn + step) % 4], padding);
-                Case { target: Some(target.clone()), ..plain.scaled(1.0, step as f32) }
-            };
-            cases.extend(shapes.into_iter().zip(0..).map(case));
-        }
-        cases
+fn other_cards(subject: Subject) -> Vec<Case> {
+    if subject.variant != Variant::Auto {
+        return Vec::new();
     }
+    let shapes = [([70, 137, 75], Padding::Aligned), ([3, 90, 300], Padding::None), ([35, 79, 19], Padding::Odd)];
+    let mut cases = Vec::new();
+    for (turn, target) in Card::targets().enumerate() {
+        let case = |((shape, padding), step)| {
+            let plain = Case::new(subject, shape, Layout::ALL[(turn + step) % 4], padding);
+            Case { target: Some(target.clone()), ..plain.scaled(1.0, step as f32) }
+        };
+        cases.extend(shapes.into_iter().zip(0..).map(case));
+    }
+    cases
 }

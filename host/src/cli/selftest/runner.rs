@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use rayon::prelude::*;
 
 use super::tally::{Ending, Tally};
 use crate::Error;
@@ -67,6 +68,7 @@ impl Runner {
             Some(_) => (1, timeout),
             None => (thread::available_parallelism().map_or(1, usize::from), Duration::MAX),
         };
+        self.compile_ahead(&cases[tally.count()..]);
         let (sender, receiver) = mpsc::channel();
         thread::scope(|scope| {
             for sender in vec![sender; workers] {
@@ -110,6 +112,15 @@ impl Runner {
             }
         });
         tally
+    }
+
+    /// The driver takes up to a second for each kernel that it hasn't cached, so all cores share that work.
+    fn compile_ahead(&self, cases: &[Case]) {
+        let Some(gpu) = self.own.gpu() else { return };
+        let launches = cases.par_iter().filter_map(|case| self.plan_of(case)).flat_map(|plan| plan.launches);
+        let kernels: HashMap<_, _> = launches.map(|launch| (launch.kernel.name, launch.kernel)).collect();
+        // A kernel that doesn't compile fails its cases.
+        kernels.par_iter().for_each(|(_, kernel)| drop(gpu.compile(kernel)));
     }
 
     fn attempt(&self, case: &Case, fatal: &[Vec<String>]) -> (Vec<String>, Ending) {
