@@ -44,3 +44,8 @@ impl<T: Serialize> LabFile<T> {
         if json { output::print_json(self) } else { Ok(()) }
     }
 }
+
+/// The name under which a card's results are merged, which keeps the emulator apart from the card that it plays.
+pub(crate) fn device_label(backend: &str, device: &str) -> String {
+    if backend == "gpu" { device.to_owned() } else { format!("emulated {device}") }
+}

@@ -25,9 +25,9 @@ impl Lanes {
     pub(crate) fn svg(&self) -> Result<String> {
         let names: Vec<_> = self.lanes.iter().map(|name| shortened(name, 36)).collect();
         render(&self.title, &self.legend, 52 + 34 * names.len() as u32, |canvas| {
-            let ends = self.blocks.iter().map(|block| block.end);
-            let chart = bars::rows(canvas, &names, &Scale::linear(&self.axis), ends)?;
-            for block in &self.blocks {
+            let scale = Scale::linear(&self.axis);
+            let chart = bars::rows(canvas, &names, &scale, self.blocks.iter().map(|block| block.end))?;
+            for block in self.blocks.iter().filter(|b| scale.holds(b.end) && (0.0..=b.end).contains(&b.start)) {
                 let corners = [(block.start, block.lane as f64 + 0.15), (block.end, block.lane as f64 + 0.85)];
                 chart.plotting_area().draw(&Rectangle::new(corners, block.colour.rgb().filled()))?;
                 // The outline parts neighbours of one colour.

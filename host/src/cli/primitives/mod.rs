@@ -17,7 +17,7 @@ use clap::builder::PossibleValuesParser;
 
 pub(crate) use self::record::Primitive;
 use self::rig::Rig;
-use super::lab_file::LabFile;
+use super::lab_file::{LabFile, device_label};
 use super::options::BackendOptions;
 use super::status::Failure;
 use super::{output, output_file};
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<()> {
     let chosen: Vec<_> = PRIMITIVES.into_iter().filter(is_chosen).collect();
 
     let progress = output::progress(chosen.len());
-    let mut file = LabFile::new("primitives", super::results::Machine::of(&backend)?.device, Vec::new());
+    let mut file = LabFile::new("primitives", device_label(backend.name(), backend.device_name()), Vec::new());
     for (name, experiment) in chosen {
         progress.set_message(name);
         let primitive = Primitive { name: name.to_owned(), ..experiment(&rig)? };

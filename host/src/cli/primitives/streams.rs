@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::record::{Primitive, Trial};
 use super::rig::{self, Rig};
+use crate::cli::numbers;
 use crate::cli::options::Shape;
-use crate::cli::output;
 use crate::cli::timeline::Activity;
 use crate::cli::timeline::pipeline::{CHUNKS, PILOT, VARIANT, Work};
 use crate::driver::{DeviceMemory, PinnedMemory, StreamRef};
@@ -30,7 +30,7 @@ pub(super) fn run(rig: &Rig) -> Result<Primitive> {
     let balance = runs[0].schedule.as_ref().map(|serial| {
         (serial.busy_ms(Activity::Upload) + serial.busy_ms(Activity::Download)) / serial.busy_ms(Activity::Kernel)
     });
-    Ok(Primitive::new(format!("{work}, and copies of {}", output::bytes(bytes as u64)), trials)
+    Ok(Primitive::new(format!("{work}, and copies of {}", numbers::bytes(bytes as u64)), trials)
         .finding("Overlapped over serial", |trials| trials[1].gain_over(&trials[0]), Some(1.4))
         .finding("Time copying over time computing", |_| balance, None)
         .finding("Pinned over pageable upload", |trials| trials[4].gain_over(&trials[2]), None))

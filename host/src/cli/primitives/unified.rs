@@ -9,7 +9,7 @@ use kernels_gpu::primitives::vector_add::{Vectors, WIDE};
 
 use super::record::{Primitive, Trial};
 use super::rig::{self, Rig, Step, blocks};
-use crate::cli::output;
+use crate::cli::numbers;
 use crate::driver::{DeviceMemory, ManagedMemory, PinnedMemory};
 
 /// Of each vector. Managed memory beyond what the card has free can hang it, so the three stay under a quarter of that.
@@ -39,7 +39,7 @@ pub(super) fn run(rig: &Rig) -> Result<Primitive> {
         }
     };
     let sums = |i| x(i) + y(i);
-    let about = format!("c = a + b on {} each, until the host has read c", output::bytes(bytes as u64));
+    let about = format!("c = a + b on {} each, until the host has read c", numbers::bytes(bytes as u64));
     let (Some(gpu), Some(stream)) = (rig.backend.gpu(), rig.stream()) else {
         let all = rig.array(3 * len, &start)?;
         let is_right = || all.holds(&|i| if i < 2 * len { start(i) } else { sums(i - 2 * len) });

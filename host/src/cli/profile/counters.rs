@@ -124,6 +124,11 @@ impl Counters {
         })
     }
 
+    /// How busy the tensor pipe is, if the kernel multiplies on it. Others send it the odd move instruction.
+    pub(super) fn tensor_use(&self) -> Option<f64> {
+        self.tensor_percent.filter(|&busy| busy > 5.0)
+    }
+
     /// The percentage of shared memory's cycles that bank conflicts added.
     pub(crate) fn conflict_percent(&self) -> Option<f64> {
         ratio(self.shared_bank_conflicts, self.shared_wavefronts).map(|share| 100.0 * share)
@@ -185,12 +190,12 @@ impl Roofs {
         let rate =
             |per_cycle: Option<f64>, clock: &str| Some(per_cycle? * row.number(clock)?).filter(|&rate| rate > 0.0);
         let tflops = |per_cycle| rate(per_cycle, "sm__cycles_elapsed.avg.per_second").map(|rate| rate / 1e12);
-        // The fastest dense path from this type with f32 sums.
+        // The fastest dense path from this type with f32 sums. On a chip with sparsity, a plain name is the sparse peak.
+        let paths = || row.between("sm__ops_path_tensor", ".sum.peak_sustained");
+        let dense = if paths().any(|(path, _)| path.contains("sparsity")) { "sparsity_off" } else { "" };
         let tensor = |source: &str| {
-            let paths = row.between("sm__ops_path_tensor", ".sum.peak_sustained");
-            let fits =
-                |path: &str| path.contains(source) && !path.contains("dst_fp16") && !path.contains("sparsity_on");
-            tflops(paths.filter(|(path, _)| fits(path)).map(|(_, per_cycle)| per_cycle).reduce(f64::max))
+            let fits = |path: &str| path.contains(source) && path.contains(dense) && !path.contains("dst_fp16");
+            tflops(paths().filter(|(path, _)| fits(path)).map(|(_, per_cycle)| per_cycle).reduce(f64::max))
         };
         let dram = rate(row.number("dram__bytes.sum.peak_sustained"), "dram__cycles_elapsed.avg.per_second");
         Roofs {

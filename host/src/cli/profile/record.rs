@@ -104,7 +104,7 @@ impl Profile {
         let (intensity, tflops) = (self.intensity()?, self.tflops()?);
         let place = format!("{} TFLOP/s at {} FLOP a byte", figure(tflops), figure(intensity));
         let dtype = self.dtype.as_deref()?;
-        let is_split = dtype == "f32" && main.tensor_percent.is_some_and(|busy| busy > 1.0);
+        let is_split = dtype == "f32" && main.tensor_use().is_some();
         let peak = main.roofs.tflops(if is_split { "split" } else { dtype });
         let (Some(peak), Some(memory)) = (peak, main.roofs.dram_gb_per_s) else { return Some(place) };
         let slope = intensity * memory / 1e3;
@@ -138,8 +138,7 @@ impl fmt::Display for Profile {
         let others: Vec<_> = self.launches.iter().filter(|launch| !std::ptr::eq(*launch, main)).map(timed).collect();
         let [l1, l2, dram] = [main.l1_percent, main.l2_percent, main.dram_percent].map(|busy| or_dash(busy, percent));
         let share = main.conflict_percent().map(|share| format!(", {} of shared memory's cycles", percent(share)));
-        let stalls =
-            main.longest_stalls().into_iter().take(3).map(|(reason, cycles)| format!("{reason} {}", figure(cycles)));
+        let stalls = main.longest_stalls().into_iter().take(3).map(|(reason, cycles)| format!("{reason} {cycles:.2}"));
         let stalls: Vec<_> = stalls.collect();
         let lines = [
             ("Kernel", Some(timed(main))),

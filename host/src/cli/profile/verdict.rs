@@ -60,7 +60,7 @@ pub(super) fn judge(counters: &Counters) -> Option<Verdict> {
     let (unit, busy) = measured.max_by(|a, b| a.1.total_cmp(&b.1))?;
     let load = format!("{} is {} busy", unit.name(), percent(busy));
     if busy < BUSY {
-        let (bound, evidence) = waiting(counters, &load);
+        let (bound, evidence) = waiting(counters, busy);
         return Some(Verdict { bound, evidence });
     }
     let (bound, evidence) = match unit {
@@ -75,7 +75,7 @@ pub(super) fn judge(counters: &Counters) -> Option<Verdict> {
 /// Tells apart the ways in which a cache gets busy.
 fn on_chip(counters: &Counters, unit: Unit, load: &str) -> (&'static str, String) {
     let uses_shared = counters.shared_bytes_per_block.is_some_and(|bytes| bytes > 0.0);
-    let arithmetic = match counters.tensor_percent.filter(|&busy| busy > 1.0) {
+    let arithmetic = match counters.tensor_use() {
         Some(busy) => format!(", the tensor pipe {}", percent(busy)),
         None => counters.fma_percent.map(|busy| format!(", the f32 pipe {}", percent(busy))).unwrap_or_default(),
     };
@@ -93,8 +93,8 @@ fn on_chip(counters: &Counters, unit: Unit, load: &str) -> (&'static str, String
 }
 
 /// No unit is busy, so the warps are waiting for something, or there are too few of them.
-fn waiting(counters: &Counters, load: &str) -> (String, String) {
-    let idle = format!("at most, {load}");
+fn waiting(counters: &Counters, busiest: f64) -> (String, String) {
+    let idle = format!("no unit is over {} busy", percent(busiest));
     if let Some(waves) = counters.waves.filter(|&waves| waves < 0.5) {
         return (
             "too small a grid".to_owned(),
@@ -102,8 +102,15 @@ fn waiting(counters: &Counters, load: &str) -> (String, String) {
         );
     }
     let Some(&(reason, cycles)) = counters.longest_stalls().first() else { return ("latency".to_owned(), idle) };
-    let bound = format!("waits for {}", meaning_of_stall(reason).unwrap_or(reason));
-    (bound, format!("warps stall {} cycles an instruction on {reason}; {idle}", figure(cycles)))
+    let stall = format!("warps stall {cycles:.2} cycles an instruction on {reason}");
+    // A warp waits out each `mma.sync` that it issues, and these two stalls count that.
+    if let (Some(busy), "wait" | "math_pipe_throttle") = (counters.tensor_use(), reason) {
+        return (
+            "issuing tensor instructions".to_owned(),
+            format!("{stall}, and the tensor pipe is {} busy", percent(busy)),
+        );
+    }
+    (format!("waits for {}", meaning_of_stall(reason).unwrap_or(reason)), format!("{stall}; {idle}"))
 }
 
 /// What a warp waits for, by Nsight Compute's name for the stall.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::cli::lab_file::LabFile;
+use crate::cli::lab_file::{LabFile, device_label};
 use crate::cli::primitives::Primitive;
 use crate::cli::profile::Profile;
 use crate::cli::results::{FORMAT, Machine, Record, ResultFile};
@@ -69,10 +69,17 @@ impl Collection {
             Some("profile") => self.add_lab(value, |card| &mut card.profiles),
             Some("timeline") => self.add_lab(value, |card| &mut card.schedules),
             Some("bench" | "accuracy") => self.add_bench(path, ResultFile::from_json(value)?, arrays),
+            // `timeline` leaves its trace beside its result, where `*.json` finds it.
+            None if value.get("traceEvents").is_some() => {
+                note!("passing over {}, which is a trace for Perfetto", path.display());
+                Ok(())
+            }
             _ => {
                 let format = value["format"].as_u64().unwrap_or(0);
                 ensure!(format <= FORMAT, "it has format {format} and this oxgemm reads {FORMAT}; update oxgemm");
-                anyhow::bail!("it is not a result file of bench, accuracy, primitives, profile or timeline")
+                anyhow::bail!(
+                    "it is not a result file of bench, accuracy, primitives, profile or timeline; their --out writes one"
+                )
             }
         }
     }
@@ -90,10 +97,10 @@ impl Collection {
         if let Some(first) = file.pending.first() {
             let (path, count) = (path.display(), file.pending.len());
             self.missing.push(format!(
-                "{path} is unfinished: it lacks {count} of its cases, from {first} on; `--resume` runs them"
+                "{path} is unfinished, missing {count} of its cases from {first} on; `--resume` runs them"
             ));
         }
-        let card = self.card(&file.machine.device, file.settings.cache == "hot");
+        let card = self.card(&device_label(&file.machine.backend, &file.machine.device), file.settings.cache == "hot");
         card.commands.push(file.command);
         card.machine = Some(file.machine);
         // A run of all the planner's candidates shows as the one that the planner takes.

@@ -32,6 +32,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let collection = cards::Collection::read(&args.files)?;
+    ensure!(!collection.cards.is_empty(), "none of the files holds results");
     for gap in &collection.missing {
         note!("{gap}");
     }

@@ -22,7 +22,7 @@ use crate::{DType, Variant};
 pub(crate) const VARIANT: Variant = Variant::Vectorized;
 pub(crate) const CHUNKS: u64 = 8;
 /// The shape that [`Work::balanced`] tries first.
-pub(crate) const PILOT: Shape = Shape { m: 8192, n: 2048, k: 2048 };
+pub(crate) const PILOT: Shape = Shape { m: 16384, n: 2048, k: 2048 };
 const ROUNDS: usize = 5;
 /// Each schedule's name, and the stream of its uploads, kernels and downloads.
 const SCHEDULES: [(&str, [u8; 3]); 2] = [("serial", [0, 0, 0]), ("overlapped", [0, 1, 2])];
