@@ -7,9 +7,11 @@ use crate::Card;
 use crate::cli::options::Layout;
 use crate::plan::Plan;
 
-/// The first has partial tiles on every edge, more than one tile each way, and enough of k to go round a ring of
-/// stages. The others bring out the kernels that the planner keeps for special shapes.
-const SHAPES: [[u64; 3]; 8] = [
+/// The first two have partial tiles on every edge, more than one tile each way, and enough of k to go round a ring of
+/// stages; rows of the first end on a 16-byte boundary, as the widest stores need. The others bring out the kernels
+/// that the planner keeps for special shapes.
+const SHAPES: [[u64; 3]; 9] = [
+    [136, 264, 328],
     [137, 265, 331],
     [13, 265, 331],
     [265, 13, 331],
@@ -32,7 +34,7 @@ fn probes(subject: Subject) -> impl Iterator<Item = Case> {
         (Padding::Odd, 1.0, -1.0),
         (Padding::Odd, 0.0, 2.0),
     ];
-    let on_few_sms = SHAPES.into_iter().take(5).map(|shape| (shape, Some(2)));
+    let on_few_sms = SHAPES.into_iter().take(6).map(|shape| (shape, Some(2)));
     on_few_sms.chain(SHAPES.map(|shape| (shape, None))).flat_map(move |(shape, sms)| {
         kinds.into_iter().flat_map(move |(padding, alpha, beta)| {
             Layout::ALL.map(|layout| Case { sms, ..Case::new(subject, shape, layout, padding).scaled(alpha, beta) })
@@ -43,7 +45,7 @@ fn probes(subject: Subject) -> impl Iterator<Item = Case> {
 /// In how many ways each kernel is tried.
 #[derive(Clone, Copy)]
 pub enum Ways {
-    /// Once; and each family of kernels with every cluster shape and split.
+    /// Once; and each family of kernels with every cluster shape and split, and on Hopper every kind of output.
     One,
     /// With every cluster shape and split, in every layout, and with every kind of output.
     Pairs,
@@ -90,9 +92,13 @@ fn features(case: &Case, plan: &Plan, ways: Ways) -> Vec<String> {
     let (kernel, settings) = plan.label.split_once([' ', ',']).unwrap_or((&plan.label, ""));
     let settings: Vec<_> = settings.split(' ').filter(|word| word.parse::<u32>().is_err()).collect();
     let layout = (case.placements.map(|placement| placement.col_stride == 1), settings.contains(&"swapped"));
-    let output = (case.subject.out_dtype, case.beta != 0.0, case.placements[2].row_stride.is_multiple_of(8));
+    let is_aligned = case.placements[2].row_stride.is_multiple_of(8) && case.shape.n.is_multiple_of(8);
+    let output = (case.subject.out_dtype, case.beta != 0.0, is_aligned);
+    let family = kernel.split('_').next();
+    let on_hopper = plan.launches.iter().all(|launch| launch.kernel.needs.arch == 90);
     match ways {
-        Ways::One => features.push(format!("{:?} {settings:?}", kernel.split('_').next())),
+        Ways::One => features
+            .extend([format!("{family:?} {settings:?}"), format!("{:?}", on_hopper.then_some((family, output)))]),
         Ways::Pairs => features.extend([
             format!("{kernel} {settings:?}"),
             format!("{kernel} {layout:?} {:?}", case.subject.dtype),
