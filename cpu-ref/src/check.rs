@@ -128,7 +128,7 @@ impl<'a> Product<'a> {
 
     fn blank_verdict(&self, c: View, coverage: Coverage) -> Verdict {
         self.assert_fits(c);
-        let tolerance = tolerance(self.element(), self.shape()[2]);
+        let tolerance = tolerance(self.element(), self.shape()[2]).max(self.least_tolerance);
         let coverage = coverage.resolve(self.shape());
         Verdict { coverage, max_error: 0.0, tolerance, compared: 0, failed: 0, worst: None }
     }

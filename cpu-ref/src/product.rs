@@ -13,6 +13,7 @@ pub struct Product<'a> {
     alpha: f64,
     beta: f64,
     before: Option<View<'a>>,
+    pub(crate) least_tolerance: f64,
 }
 
 /// One element of the reference, and the size that its error is measured against.
@@ -26,7 +27,7 @@ impl<'a> Product<'a> {
     /// A·B. Panics if the inner sizes differ.
     pub fn new(a: View<'a>, b: View<'a>) -> Self {
         assert_eq!(a.layout().cols, b.layout().rows, "the inner sizes differ");
-        Self { a, b, alpha: 1.0, beta: 0.0, before: None }
+        Self { a, b, alpha: 1.0, beta: 0.0, before: None, least_tolerance: 0.0 }
     }
 
     /// Sets α. If it is 0, A and B are not read.
@@ -38,6 +39,11 @@ impl<'a> Product<'a> {
     pub fn beta(self, beta: f32, before: View<'a>) -> Self {
         self.assert_fits(before);
         Self { beta: beta.into(), before: (beta != 0.0).then_some(before), ..self }
+    }
+
+    /// Widens the check's tolerance to this, for judging a library that rounds its partial sums to the output's type.
+    pub fn tolerating(self, least_tolerance: f64) -> Self {
+        Self { least_tolerance, ..self }
     }
 
     /// The reference, rounded to a row-major matrix.

@@ -173,6 +173,15 @@ fn the_tolerance_grows_with_a_long_k() {
 }
 
 #[test]
+fn a_wider_tolerance_forgives_a_second_rounding_but_not_a_missing_product() {
+    let (a, b) = operands(Element::F32, [20, 20, 64], Distribution::Uniform);
+    let product = Product::new(a.view(), b.view());
+    let rounded_early = f32_kernel(&a, &b, 64, Element::F16).view().convert(Element::F32).unwrap();
+    assert!(!passes(product, &rounded_early) && passes(product.tolerating(4e-3), &rounded_early));
+    assert!(!passes(product.tolerating(4e-3), &f32_kernel(&a, &b, 63, Element::F32)));
+}
+
+#[test]
 fn errors_are_relative_to_the_sum_of_magnitudes() {
     let (mut a, mut b) = operands(Element::F32, [2, 2, 2], Distribution::Uniform);
     a.fill_with(&|_, l| [2.0, -2.0][l]);

@@ -14,7 +14,7 @@ mod staging;
 
 use ::emulator::Region;
 
-use self::buffer::HostMemory;
+pub(crate) use self::buffer::HostMemory;
 pub use self::buffer::{ALIGNMENT, Buffer};
 pub use self::call::{Call, Operand};
 use self::emulator::Emulator;

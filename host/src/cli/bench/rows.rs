@@ -37,7 +37,7 @@ const BURST: &[Figure] = &[
     ("TFLOP/s", |r| or_dash(r.burst.tflops, figure)),
     ("cuBLAS", |r| of_peer(&r.burst, |peer| figure(peer.tflops))),
     CANDIDATE[4],
-    ("±", |r| of_peer(&r.burst, |peer| format!("{:.3}", peer.interval[1] - peer.ratio))),
+    ("±", |r| of_peer(&r.burst, |peer| format!("{:.1}%", 100.0 * (peer.interval[1] / peer.ratio - 1.0)))),
     ("MHz", |r| clock(&r.burst)),
 ];
 const SUSTAINED: &[Figure] = &[

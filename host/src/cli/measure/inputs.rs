@@ -1,11 +1,11 @@
 //! A problem's operands on the host.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cpu_ref::{Element, Layout, Matrix, Product, Role};
 
 use super::Data;
 use crate::DType;
-use crate::backend::element_of;
+use crate::backend::{HostMemory, element_of};
 use crate::cli::options::Spec;
 
 /// Host memory that earlier problems have used. Touching fresh pages costs more than filling them.
@@ -23,6 +23,8 @@ impl Spare {
         if !self.0.is_empty() {
             self.0.remove(0);
         }
+        let bytes = layout.span(element).try_into().unwrap_or(u64::MAX);
+        HostMemory::require_room(bytes).context("the host can't hold the matrices for the check")?;
         Ok(Matrix::zeros(element, layout)?)
     }
 

@@ -1,6 +1,7 @@
 //! Choosing the fastest of the ways to call cuBLAS.
 
 use anyhow::{Context, Result};
+use cpu_ref::Element;
 
 use super::Stage;
 use super::cublas::{Algorithm, Cublas, Gemm};
@@ -56,6 +57,16 @@ impl<'a> Peer<'a> {
     pub unsafe fn queue(&self, stage: &Stage, index: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.gemm.queue(self.algorithm, stage.addresses(index)) }
+    }
+}
+
+/// What cuBLAS's own results are allowed. Some of its kernels round partial sums to a 16-bit output's type, and we let
+/// it use them, so it gets eight such roundings. A mistake in calling it is far larger.
+pub fn tolerance(output: Element) -> f64 {
+    match output {
+        Element::F16 => 8.0 * 2f64.powi(-11),
+        Element::Bf16 => 8.0 * 2f64.powi(-8),
+        Element::F32 | Element::Tf32 => 0.0,
     }
 }
 

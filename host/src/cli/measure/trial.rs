@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use cpu_ref::{Coverage, Matrix, Reference, Yardstick};
 
-use super::peer::Peer;
+use super::peer::{self, Peer};
 use super::timer::{Lap, Pace, Timer, calls_in};
 use super::{Inputs, Meter, Stage};
 use crate::cli::results::{Accuracy, Case, ErrorStats, Record, Speed};
@@ -131,9 +131,11 @@ impl<'a> Trial<'a> {
             }
         }
         self.stage.read_output(self.result)?;
-        let verdict = match &self.reference {
-            Some(reference) => reference.check(self.result.view()),
-            None => self.stage.inputs.product().check(self.result.view(), self.meter.coverage),
+        let (product, result) = (self.stage.inputs.product(), self.result.view());
+        let verdict = match (&entry.plan, &self.reference) {
+            (Some(_), Some(reference)) => reference.check(result),
+            (Some(_), None) => product.check(result, self.meter.coverage),
+            (None, _) => product.tolerating(peer::tolerance(result.element())).check(result, self.meter.coverage),
         };
         entry.record.check = Some(verdict.into());
         entry.record.accuracy = self.standard.filter(|_| entry.record.passed()).map(|standard| {
