@@ -60,27 +60,33 @@ pub fn rustlib() -> Result<PathBuf> {
 pub fn compile(root: &Path, device: Option<&Path>, flags: &[String], cache: &Path) -> Result<String> {
     let sysroot = sysroot(cache)?;
     let work = Scratch::new_in(cache)?;
-    let command = |root: &Path, shown_as: &str, name: &str| {
-        let mut command = for_gpu(&sysroot, name);
-        command.arg(root.join("src/lib.rs")).arg(remap(root, shown_as)).args(flags);
+    let library = |root: &Path, shown_as: &str, name: &str| {
+        let mut command = for_gpu(&sysroot, name, work.path());
+        command.arg(root.join("src/lib.rs")).arg(remap(root, shown_as)).arg("--crate-type=rlib").args(flags);
         command
     };
     let mut top = match device {
-        None => command(root, "kernels-gpu", "kernels_gpu"),
+        None => library(root, "kernels-gpu", "kernels"),
         Some(device) => {
-            let library = work.path().join("libkernels_gpu.rlib");
-            let mut layer = command(device, "kernels-gpu", "kernels_gpu");
-            run(layer.args(["--crate-type=rlib", "--cap-lints=allow", "-o"]).arg(&library))?;
-            let mut dependency = OsString::from("kernels_gpu=");
-            dependency.push(library);
-            let mut top = command(root, "", "kernels");
-            top.arg("--extern").arg(dependency).arg("-Zcrate-attr=feature(abi_ptx,asm_experimental_arch)");
+            run(library(device, "kernels-gpu", "kernels_gpu").arg("--cap-lints=allow"))?;
+            let mut top = library(root, "", "kernels");
+            top.args(["--extern=kernels_gpu", "-Zcrate-attr=feature(abi_ptx,asm_experimental_arch)"]);
             top
         }
     };
-    let module = work.path().join("module.ptx");
-    top.args(["--cfg=feature=\"entries\"", "--crate-type=cdylib", "--emit=asm", "-Clto=fat", "-o"]);
-    eprint!("{}", run(top.arg(&module))?.stderr);
+    eprint!("{}", run(top.arg("--cfg=feature=\"entries\""))?.stderr);
+    link(&sysroot, work.path(), flags)
+}
+
+/// Joins the compiled crate with what it calls in others, such as a panic's formatting.
+fn link(sysroot: &Path, folder: &Path, flags: &[String]) -> Result<String> {
+    let (source, module) = (folder.join("module.rs"), folder.join("module.s"));
+    fs::write(&source, "#![no_std] extern crate kernels;").map_err(at(&source))?;
+    let mut command = for_gpu(sysroot, "module", folder);
+    // rustc merges crates only on the way to a linker, so we ask for one and stop short of it.
+    command.arg(source).args(flags).args(["--crate-type=cdylib", "-Clto=fat", "--emit=asm,link", "-Zno-link"]);
+    // Optimising again would inline and unroll all of `core::fmt`, which takes a minute.
+    run(command.args(["-Cno-prepopulate-passes", "-Cpasses=globaldce"]))?;
     fs::read_to_string(&module).map_err(at(&module))
 }
 
@@ -97,12 +103,11 @@ fn sysroot(cache: &Path) -> Result<PathBuf> {
     // LLVM expands memcpy and its kin in place on this target, so the crate only has to exist.
     fs::write(&builtins, "#![feature(compiler_builtins)] #![compiler_builtins] #![no_std]").map_err(at(&builtins))?;
     for (name, file) in [("core", source.join(CORE)), ("compiler_builtins", builtins)] {
-        run(for_gpu(draft.path(), name)
+        run(for_gpu(draft.path(), name, &draft.path().join("lib/rustlib").join(TARGET).join("lib"))
             .arg(file)
             .arg(remap(&source, "rust"))
             .args(["--crate-type=rlib", "--cap-lints=allow", "-Zforce-unstable-if-unmarked"])
-            .args(["-Copt-level=3", NO_MIR_JUMP_THREADING, "--out-dir"])
-            .arg(draft.path().join("lib/rustlib").join(TARGET).join("lib")))?;
+            .args(["-Copt-level=3", NO_MIR_JUMP_THREADING]))?;
     }
     // The sysroot appears whole. If another build got there first, its copy is as good.
     match fs::rename(draft.path(), &sysroot) {
@@ -115,9 +120,11 @@ fn rustc() -> Command {
     Command::new(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()))
 }
 
-fn for_gpu(sysroot: &Path, crate_name: &str) -> Command {
+/// The crate is written to `folder`, and can use those that are there.
+fn for_gpu(sysroot: &Path, crate_name: &str, folder: &Path) -> Command {
     let mut command = rustc();
     command.env("RUSTC_BOOTSTRAP", "1").arg("--sysroot").arg(sysroot);
+    command.arg("--out-dir").arg(folder).arg("-L").arg(folder);
     command.args(["--target", TARGET, "--edition=2024", "-Cpanic=abort", "--crate-name", crate_name]);
     command
 }

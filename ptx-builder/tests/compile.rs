@@ -79,6 +79,17 @@ fn ptxas_finds_an_array_in_local_memory() {
     assert!(!varying.is_clean() && varying.local_bytes >= 1024, "{varying:?}");
 }
 
+/// All three come from other crates than the kernel's.
+fn shared_memory_printing_and_panics_assemble() {
+    let body = r#"
+        kernels_gpu::device::Shared::base().write(t, t);
+        kernels_gpu::println!("{}", t as f32 / 3.0);
+        assert!(to.read(0) == t, "thread {t} is lost");"#;
+    let ptx = text(Crate::new(body).builder());
+    assert!(ptx.contains("vprintf") && ptx.contains("trap;") && ptx.contains(".extern .shared"));
+    toolkit::assemble(&ptx, "k", "sm_90a").unwrap();
+}
+
 fn main() {
     let required = env::var_os("OXGEMM_REQUIRE_TOOLS").is_some();
     let compiles = ptx_builder::rust_src().is_ok();
@@ -95,6 +106,7 @@ fn main() {
     let trials = vec![
         trial!(a_barrier_between_two_branches_is_not_copied if compiles),
         trial!(stored_ptx_is_refused_once_it_or_its_source_changes if compiles),
+        trial!(shared_memory_printing_and_panics_assemble if assembles),
         trial!(ptxas_finds_an_array_in_local_memory if assembles),
     ];
     // One at a time: side by side, each would compile `core`.

@@ -32,6 +32,14 @@ pub fn print(text: fmt::Arguments) {
     unsafe { core::arch::nvptx::vprintf(c"%s".as_ptr().cast(), arguments.as_ptr().cast()) };
 }
 
+/// `core` compares slices with this, as when it formats a float, and the GPU has no C library.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn memcmp(a: *const u8, b: *const u8, len: usize) -> i32 {
+    // SAFETY: the caller passes `len` bytes of each.
+    let mut differences = (0..len).map(|i| unsafe { i32::from(*a.add(i)) - i32::from(*b.add(i)) });
+    differences.find(|&difference| difference != 0).unwrap_or(0)
+}
+
 #[panic_handler]
 #[inline(never)]
 fn panic(info: &PanicInfo) -> ! {
