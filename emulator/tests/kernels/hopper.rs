@@ -136,8 +136,9 @@ fn a_multicast_reaches_both_blocks_once_both_are_ready() {
         mbarrier_wait(FULL, 0);
         assert_eq!([get(0), get(TILE_BYTES / 4)], [1, 1 + 8 * 64]);
     };
+    // The cluster barrier and the fence come first: their lines do.
     let kinds = kinds(&cluster_of_two(), kernel);
-    assert_eq!(kinds, [MissingFence, Unwritten, Unwritten, Deadlock, Unwritten].map(Some));
+    assert_eq!(kinds, [Deadlock, Unwritten, MissingFence, Deadlock, Unwritten].map(Some));
 }
 
 #[test]
