@@ -1,6 +1,7 @@
 //! Runs plans on the emulator.
 
 use ::emulator::{Counts, MapElement, Memory, Region, Use};
+use kernels_gpu::Needs;
 use kernels_gpu::device::tma::TensorMap;
 
 use super::{Call, Operand};
@@ -167,13 +168,14 @@ pub fn seconds(problem: &Problem, plan: &Plan) -> f64 {
     let threads: f64 = plan.launches.iter().map(|launch| volume(launch.grid) * volume(launch.block)).sum();
     let Some(main) = plan.launches.iter().max_by_key(|launch| launch.shared_bytes) else { return 0.0 };
     // Nanoseconds for a multiply-add, and the side of a tile. Every access is checked, so the fewer the quicker.
-    let (nanoseconds, side) = match (main.kernel.needs.arch, problem.dtype) {
-        (90, DType::F32) => (1.0, 128),
-        (90, _) => (0.25, 128),
-        _ if main.shared_bytes == 0 => (30.0, 1),
-        (_, DType::F32) if main.kernel.needs.threads == 1024 => (30.0, 32),
-        (_, DType::F32) => (5.0, 128),
-        _ => (2.0, 128),
+    let Needs { arch, threads: block, .. } = main.kernel.needs;
+    let (nanoseconds, side) = match problem.dtype {
+        _ if main.shared_bytes == 0 || main.kernel.name.starts_with("gemv") => (35.0, 1),
+        DType::F32 if arch == 90 => (1.5, 128),
+        _ if arch == 90 => (0.4, 128),
+        DType::F32 if block == 1024 => (65.0, 32),
+        DType::F32 => (15.0, 128),
+        _ => (3.0, 128),
     };
     let outputs = f64::from(problem.m) * f64::from(problem.n);
     (nanoseconds * padded_products(problem, side) + 100.0 * outputs + 500.0 * threads) * 1e-9
