@@ -1,1 +1,4 @@
 //! Tests that span the workspace's crates.
+
+#[cfg(test)]
+mod removed_syncs;
