@@ -1,6 +1,7 @@
 //! Global memory: bounds, written-ness and races, within a cluster and between clusters.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::ptr::from_ref;
 use std::sync::Mutex;
 
@@ -8,7 +9,7 @@ use crate::clock::Agent;
 use crate::fault::{Checked, Fault, Index, Kind, Line, require};
 use crate::machine::{Machine, PRIOR_GRID};
 use crate::region::{Region, Use};
-use crate::shadow::{Access, Op, Page, Site, pieces};
+use crate::shadow::{Access, Op, PAGE, Page, Site, pieces};
 
 const SHARDS: usize = 64;
 /// Marks a cell that several clusters have read.
@@ -30,6 +31,8 @@ struct Shadow {
     writes: Page<Stamp>,
     reads: Page<Stamp>,
     sources: Vec<(Option<Site>, Op)>,
+    /// The bytes themselves, if the memory is a phantom.
+    contents: Vec<u8>,
 }
 
 impl Shadow {
@@ -54,7 +57,7 @@ pub struct Memory {
     backed: bool,
     shards: Vec<Mutex<Pages>>,
     /// The numbers of the running launch's clusters.
-    clusters: std::ops::Range<u32>,
+    clusters: Range<u32>,
 }
 
 impl Memory {
@@ -67,8 +70,8 @@ impl Memory {
         Self { backed: true, ..Self::phantom(regions) }
     }
 
-    /// Addresses with nothing behind them: reads give zeros and writes vanish. Only bounds are
-    /// checked. It lets a few blocks of a huge launch be counted.
+    /// Addresses with nothing behind them: a byte is zero until it is written, and only then takes memory. Only bounds
+    /// are checked. It lets a few blocks of a huge launch be counted.
     pub fn phantom(regions: Vec<Region>) -> Self {
         Self { regions, backed: false, shards: (0..SHARDS).map(|_| Mutex::default()).collect(), clusters: 1..1 }
     }
@@ -78,6 +81,23 @@ impl Memory {
         require!(end < SEVERAL.into(), Resources, "the emulator can tell 2^31 blocks apart, and this job has more");
         self.clusters = self.clusters.end..end as u32;
         Ok(())
+    }
+
+    fn with_page<T>(&self, region: usize, page: usize, f: impl FnOnce(&mut Shadow) -> T) -> T {
+        let mut pages = self.shards[page % SHARDS].lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        f(pages.entry((region, page)).or_default())
+    }
+
+    /// Lends `len` bytes of a phantom region, piece by piece, each with its place among them.
+    fn with_contents(&self, (region, offset): (usize, u64), len: usize, mut f: impl FnMut(Range<usize>, &mut [u8])) {
+        let mut done = 0;
+        for (page, start, len) in pieces(offset as usize, len) {
+            self.with_page(region, page, |shadow| {
+                shadow.contents.resize(PAGE, 0);
+                f(done..done + len, &mut shadow.contents[start..start + len]);
+            });
+            done += len;
+        }
     }
 
     #[inline(always)]
@@ -102,12 +122,14 @@ impl Machine<'_> {
     /// Checks a read, and fills `into`.
     #[inline(always)]
     pub(crate) fn read_global(&self, address: u64, into: &mut [u8], access: Access) -> Checked {
-        self.watch_global(address, into.len() as u64, access, false)?;
+        let place = self.watch_global(address, into.len() as u64, access, false)?;
         if self.memory.backed {
             // SAFETY: the bytes lie in a region, which `Memory::new`'s caller vouched for.
             unsafe { std::ptr::copy_nonoverlapping(address as *const u8, into.as_mut_ptr(), into.len()) };
-        } else {
+        } else if self.memory.regions[place.0].usage == Use::Input {
             into.fill(0);
+        } else {
+            self.memory.with_contents(place, into.len(), |part, bytes| into[part].copy_from_slice(bytes));
         }
         Ok(())
     }
@@ -115,10 +137,12 @@ impl Machine<'_> {
     /// Checks a write, and does it.
     #[inline]
     pub(crate) fn write_global(&self, address: u64, from: &[u8], access: Access) -> Checked {
-        self.watch_global(address, from.len() as u64, access, true)?;
+        let place = self.watch_global(address, from.len() as u64, access, true)?;
         if self.memory.backed {
             // SAFETY: the bytes lie in a writable region, and no other cluster has touched them in this launch.
             unsafe { std::ptr::copy_nonoverlapping(from.as_ptr(), address as *mut u8, from.len()) };
+        } else {
+            self.memory.with_contents(place, from.len(), |part, bytes| bytes.copy_from_slice(&from[part]));
         }
         Ok(())
     }
@@ -127,17 +151,25 @@ impl Machine<'_> {
     pub(crate) fn update_global(&self, address: u64, access: Access, update: impl Fn(u32) -> u32) -> Checked<u32> {
         use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
         self.check_alignment("global", address, 4, access.op)?;
-        self.watch_global(address, 4, access, true)?;
+        let place = self.watch_global(address, 4, access, true)?;
         if !self.memory.backed {
-            return Ok(0);
+            let mut old = 0;
+            self.memory.with_contents(place, 4, |_, bytes| {
+                if let Some(word) = bytes.first_chunk_mut() {
+                    old = u32::from_ne_bytes(*word);
+                    *word = update(old).to_ne_bytes();
+                }
+            });
+            return Ok(old);
         }
         // SAFETY: the word is aligned and writable, and other clusters touch it only atomically in this launch.
         let word = unsafe { AtomicU32::from_ptr(address as *mut u32) };
         Ok(word.fetch_update(SeqCst, SeqCst, |old| Some(update(old))).unwrap_or_else(|old| old))
     }
 
+    /// Checks and records an access, and gives its region and its offset there.
     #[inline(always)]
-    fn watch_global(&self, address: u64, len: u64, access: Access, writes: bool) -> Checked {
+    fn watch_global(&self, address: u64, len: u64, access: Access, writes: bool) -> Checked<(usize, u64)> {
         let (op, view) = (access.op, &self.me().view);
         require!(
             !self.launch.overlaps || view.knows(PRIOR_GRID, 1),
@@ -151,7 +183,7 @@ impl Machine<'_> {
         } else if self.memory.backed {
             self.shadow_global(index, address, offset, len, access, writes)?;
         }
-        Ok(())
+        Ok((index, offset))
     }
 
     #[inline(never)]
@@ -166,11 +198,11 @@ impl Machine<'_> {
     ) -> Checked {
         let (region, op) = (&self.memory.regions[index], access.op);
         for (page, start, len) in pieces(offset as usize, len as usize) {
-            let mut pages = self.memory.shards[page % SHARDS].lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-            let shadow = pages.entry((index, page)).or_default();
-            if let Err((at, other)) = self.stamp(shadow, region.usage, start, len, access, writes) {
-                return Err(self.global_fault(region, address + (at - start) as u64, op, other, shadow));
-            }
+            self.memory.with_page(index, page, |shadow| {
+                let stamped = self.stamp(shadow, region.usage, start, len, access, writes);
+                stamped
+                    .map_err(|(at, other)| self.global_fault(region, address + (at - start) as u64, op, other, shadow))
+            })?;
             address += len as u64;
         }
         Ok(())

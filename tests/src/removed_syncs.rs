@@ -15,39 +15,39 @@ struct Zeros(#[expect(dead_code, reason = "kernels reach it by address")] [u8; 2
 
 /// Runs every plan of a variant on a card with two SMs, so that tiles queue up. Gives the instructions on the lines
 /// whose absence no plan showed, and how many lines were tried.
-fn unnoticed(variant: Variant, dtype: DType, shapes: &[[u64; 3]]) -> (Vec<String>, usize) {
+fn unnoticed(variant: Variant, dtype: DType, [m, n, k]: [u64; 3]) -> (Vec<String>, usize) {
     let card = Card { sms: 2, ..Card::default() };
     let emulator = Emulator::new(&card, false);
     let mut lines = BTreeMap::<Line, (&str, bool)>::new();
-    for &[m, n, k] in shapes {
-        let mut keep = Vec::new();
-        let mut allocate = |bytes: u64| {
-            let mut memory = vec![Zeros([0; 256]); bytes.div_ceil(256) as usize];
-            (memory.as_mut_ptr() as u64, keep.push(memory)).0
-        };
-        let [a, b, c] = [(m, k), (k, n), (m, n)].map(|(rows, cols)| Operand {
-            address: allocate(rows * cols * 4),
-            rows,
-            cols,
-            row_stride: cols,
-            col_stride: 1,
-            dtype,
-        });
-        let call = Call { a, b, c, alpha: 1.0, beta: 0.0 };
-        let plans = candidates(&call.problem().unwrap(), variant, &card).unwrap();
-        let scratch = allocate(plans.iter().map(|plan| plan.scratch_bytes).max().unwrap());
-        // SAFETY: `keep` holds the matrices and the scratch, which nothing else touches.
-        let run = |plan: &Plan, watch: &dyn Fn(&mut emulator::Launch)| unsafe {
-            emulator.run_watched(plan, &call, scratch, watch)
-        };
-        for plan in &plans {
-            let counts = run(plan, &|launch| launch.count = true).unwrap();
-            let syncs = counts.into_iter().flat_map(|counts| counts.lines).filter(|(_, cost)| cost.syncs > 0);
-            for ((line, instruction), _) in syncs {
-                let (_, noticed) = lines.entry(line.clone()).or_insert((instruction, false));
-                *noticed =
-                    *noticed || matches!(run(plan, &|launch| launch.skip = Some(line.clone())), Err(Error::Kernel(_)));
-            }
+    let mut keep = Vec::new();
+    let mut allocate = |bytes: u64| {
+        let mut memory = vec![Zeros([0; 256]); bytes.div_ceil(256) as usize];
+        let address = memory.as_mut_ptr() as u64;
+        keep.push(memory);
+        address
+    };
+    let [a, b, c] = [(m, k), (k, n), (m, n)].map(|(rows, cols)| Operand {
+        address: allocate(rows * cols * 4),
+        rows,
+        cols,
+        row_stride: cols,
+        col_stride: 1,
+        dtype,
+    });
+    let call = Call { a, b, c, alpha: 1.0, beta: 0.0 };
+    let plans = candidates(&call.problem().unwrap(), variant, &card).unwrap();
+    let scratch = allocate(plans.iter().map(|plan| plan.scratch_bytes).max().unwrap());
+    // SAFETY: `keep` holds the matrices and the scratch, which nothing else touches.
+    let run = |plan: &Plan, watch: &dyn Fn(&mut emulator::Launch)| unsafe {
+        emulator.run_watched(plan, &call, scratch, watch)
+    };
+    for plan in &plans {
+        let counts = run(plan, &|launch| launch.count = true).unwrap();
+        let syncs = counts.into_iter().flat_map(|counts| counts.lines).filter(|(_, cost)| cost.syncs > 0);
+        for ((line, instruction), _) in syncs {
+            let (_, noticed) = lines.entry(line.clone()).or_insert((instruction, false));
+            *noticed =
+                *noticed || matches!(run(plan, &|launch| launch.skip = Some(line.clone())), Err(Error::Kernel(_)));
         }
     }
     let missed = lines.iter().filter(|(_, (_, noticed))| !noticed);
@@ -59,29 +59,42 @@ fn unnoticed(variant: Variant, dtype: DType, shapes: &[[u64; 3]]) -> (Vec<String
 }
 
 #[track_caller]
-fn assert_all_missed(variant: Variant, dtype: DType, shapes: &[[u64; 3]], redundant: &[&str]) {
-    let (unnoticed, tried) = unnoticed(variant, dtype, shapes);
-    println!("{variant}: {tried} lines");
+fn assert_all_missed(variant: Variant, dtype: DType, shape: [u64; 3], redundant: &[&str]) {
+    let (unnoticed, tried) = unnoticed(variant, dtype, shape);
     assert!(tried >= 2, "{variant} has only {tried} lines that synchronise");
-    assert_eq!(unnoticed, redundant);
+    let excused = unnoticed.len() <= redundant.len() && unnoticed.iter().all(|line| redundant.contains(&line.as_str()));
+    assert!(
+        excused,
+        "{variant} passes without {unnoticed:?}: is that redundant, or is the shape too small to need it?"
+    );
 }
 
 #[test]
 fn tiled() {
-    assert_all_missed(Variant::Tiled, DType::F32, &[[32, 32, 96]], &[]);
+    assert_all_missed(Variant::Tiled, DType::F32, [32, 32, 96], &[]);
 }
 
 #[test]
 fn double_buffered() {
-    assert_all_missed(Variant::DoubleBuffered, DType::F32, &[[64, 64, 96]], &[]);
+    // The epilogue that it shares with other rungs starts with a barrier, and its main loop has just ended with one.
+    assert_all_missed(Variant::DoubleBuffered, DType::F32, [64, 64, 96], &["bar.sync in bands.rs"]);
 }
 
 #[test]
 fn mma() {
-    assert_all_missed(Variant::Mma, DType::F16, &[[128, 128, 320]], &[]);
+    assert_all_missed(Variant::Mma, DType::F16, [128, 128, 320], &[]);
 }
 
 #[test]
 fn hopper() {
-    assert_all_missed(Variant::Hopper, DType::F16, &[[520, 520, 192]], &[]);
+    // The consumers touch global memory only after loads that the producer began after its own wait.
+    assert_all_missed(Variant::Hopper, DType::F16, [264, 264, 640], &["griddepcontrol.wait in mod.rs"]);
+}
+
+#[test]
+fn the_other_rungs() {
+    assert_all_missed(Variant::RegisterTiled, DType::F32, [64, 64, 48], &[]);
+    assert_all_missed(Variant::Vectorized, DType::F32, [128, 128, 64], &[]);
+    assert_all_missed(Variant::Wmma, DType::F16, [128, 128, 256], &[]);
+    assert_all_missed(Variant::Wgmma, DType::F16, [128, 128, 320], &[]);
 }

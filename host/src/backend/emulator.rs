@@ -1,6 +1,6 @@
 //! Runs plans on the emulator.
 
-use ::emulator::{Counts, MapElement, Memory, Region, Use};
+use ::emulator::{Counts, Kind, MapElement, Memory, Region, Use};
 use kernels_gpu::Needs;
 use kernels_gpu::device::tma::TensorMap;
 
@@ -65,7 +65,7 @@ impl Emulator {
         self.run_in(unsafe { Memory::new(regions(plan, call, scratch)) }, plan, call, scratch, watch)
     }
 
-    /// Counts what at most `clusters` clusters of each launch do. No matrix is allocated: all reads give zeros.
+    /// Counts what at most `clusters` clusters of each launch do. No matrix is allocated: all hold zeros.
     pub fn count(&self, plan: &Plan, problem: &Problem, clusters: u64) -> Result<Vec<Counts>> {
         // Far enough apart for any matrix, and no better aligned than the problem says.
         let operand = |index: u64, rows: u32, cols: u32, Storage { row_stride, col_stride, alignment }, dtype| {
@@ -128,7 +128,10 @@ impl Emulator {
         let bytes = unsafe { std::slice::from_raw_parts(params.as_ptr(), size_of::<Params>()) };
         // SAFETY: the launch made this parameter for this kernel.
         let thread = || unsafe { (kernel.emulate)(params.as_ptr()) };
-        emulated.run(memory, bytes, &thread).map_err(|fault| failure(fault.to_string()))
+        emulated.run(memory, bytes, &thread).map_err(|fault| match fault.kind {
+            Kind::Resources => Error::lacking(fault.detail),
+            _ => failure(fault.to_string()),
+        })
     }
 }
 

@@ -41,6 +41,8 @@ fn tensor_core_instructions_are_counted() {
     let all = explain("--variant wmma,mma --size 256");
     assert_eq!(all["tensor_instructions"], 16 * 16 * 16);
     assert_eq!(all["compared"][0]["tensor_instructions"], 16 * 32 * 16);
+    // `split` decides on the device which of its kernels multiplies, so its launches must see each other's results.
+    assert!(explain("--variant split --size 256")["tensor_instructions"].as_u64() > Some(0));
 }
 
 #[test]

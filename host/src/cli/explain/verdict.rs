@@ -8,8 +8,8 @@ use crate::Variant::{self, *};
 use crate::{Card, DType, Problem};
 
 pub const SECTOR_BYTES: f64 = 32.0;
-/// What L2 delivers to an SM in a cycle when all of them ask at once.
-const L2_BYTES_PER_CYCLE: f64 = 32.0;
+/// The width of an SM's port to L2.
+const L2_BYTES_PER_CYCLE: f64 = 64.0;
 
 /// A part of the card that can be the bottleneck.
 #[derive(Clone, Copy, PartialEq)]
