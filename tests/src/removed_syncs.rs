@@ -46,8 +46,10 @@ fn unnoticed(variant: Variant, dtype: DType, [m, n, k]: [u64; 3]) -> (Vec<String
         let syncs = counts.into_iter().flat_map(|counts| counts.lines).filter(|(_, cost)| cost.syncs > 0);
         for ((line, instruction), _) in syncs {
             let (_, noticed) = lines.entry(line.clone()).or_insert((instruction, false));
-            *noticed =
-                *noticed || matches!(run(plan, &|launch| launch.skip = Some(line.clone())), Err(Error::Kernel(_)));
+            if !*noticed && let Err(Error::Kernel(report)) = run(plan, &|launch| launch.skip = Some(line.clone())) {
+                println!("without {instruction} at {line}: {report}");
+                *noticed = true;
+            }
         }
     }
     let missed = lines.iter().filter(|(_, (_, noticed))| !noticed);
