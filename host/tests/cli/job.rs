@@ -13,7 +13,7 @@ fn pbs_asks_as_its_manual_says() {
     let select = "-l select=1:ncpus=4:mem=32gb:ngpus=1:gpu_model=H200";
     assert_eq!(
         directives(&script, "#PBS "),
-        ["-N oxgemm", select, "-l walltime=01:30:00", "-q gpu", "-A lab", "-j oe"]
+        ["-N oxgemm", select, "-l walltime=01:30:00", "-q gpu", "-A lab", "-j oe", "-S /bin/bash"]
     );
     assert!(script.contains("module load 'cuda/13'") && script.contains("export OXGEMM_BACKEND=gpu"));
     assert!(!script.contains("CUDA_VISIBLE_DEVICES="));

@@ -46,3 +46,30 @@ fn bad_requests() {
         Outcome::of(Sandbox::new().command("selftest --case").arg(case)).fails(2, message);
     }
 }
+
+/// On a mock card whose first launch in each process crashes the context, or never ends.
+#[cfg(target_os = "linux")]
+#[test]
+fn it_goes_on_after_losing_the_gpu() {
+    const FAULTY: &str = "static int launched;
+        int cuLaunchKernel(void) { return launched = 1, 0; }
+        int cuLaunchKernelEx(void) { return launched = 1, 0; }
+        int cuMemcpyHtoD_v2(void) { return launched ? 700 : 0; }
+        int cuStreamSynchronize(void) { while (launched && HANGS) pause(); return launched ? 700 : 0; }";
+    for (hangs, message) in [(0, "tiled: "), (1, "no answer in 2s")] {
+        let sandbox = Sandbox::new();
+        sandbox.write("faulty.c", format!("#include <unistd.h>\n#define HANGS {hangs}\n{FAULTY}"));
+        sandbox.write("driver.c", include_str!("mock_driver.c"));
+        let options = "-shared -fPIC -Wl,--allow-multiple-definition -o libcuda.so.1 faulty.c driver.c";
+        Outcome::of(sandbox.program("cc").args(options.split(' '))).ok();
+
+        let mut command = sandbox.command("selftest --backend gpu --json --timeout 2");
+        for shape in ["4x4x4", "5x5x5", "0x4x4"] {
+            command.arg(format!("--case=tiled f32 f32 {shape}"));
+        }
+        let outcome = Outcome::of(command.env("LD_LIBRARY_PATH", sandbox.path(""))).fails(1, "1 of 3 cases failed");
+        let report: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+        assert_eq!(["failed", "skipped", "passed"].map(|count| &report[count]), [1, 1, 1], "{report}");
+        assert!(report["failures"][0]["error"].as_str().unwrap().contains(message), "{report}");
+    }
+}

@@ -47,6 +47,12 @@ fn trial(name: String, skipped: bool, test: impl FnOnce() + Send + 'static) -> T
     Trial::test(name, runner).with_ignored_flag(skipped)
 }
 
+/// The conformance cases, on the card.
+fn selftest() {
+    let mut oxgemm = std::process::Command::new(env!("CARGO_BIN_EXE_oxgemm"));
+    assert!(oxgemm.args(["selftest", "--backend", "gpu"]).status().unwrap().success());
+}
+
 fn main() -> std::process::ExitCode {
     let no_gpu = GPU.is_err() && env::var_os("OXGEMM_REQUIRE_GPU").is_none_or(|value| value != "1");
     let mut trials = Vec::new();
@@ -76,6 +82,7 @@ fn main() -> std::process::ExitCode {
     }
     trials.extend(refusals::ANYWHERE.iter().map(|&(name, test)| trial(format!("any::{name}"), false, test)));
     trials.extend(examples::trials(no_gpu));
+    trials.push(trial("gpu::selftest".into(), no_gpu, selftest));
 
     // Some tests fill the card or count its free memory.
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };

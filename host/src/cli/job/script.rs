@@ -58,6 +58,8 @@ impl Script<'_> {
             queue.as_ref().map(|queue| format!("-q {queue}")),
             account.as_ref().map(|account| format!("-A {account}")),
             Some("-j oe".into()),
+            // PBS gives the script to the user's login shell, which may be csh.
+            Some("-S /bin/bash".into()),
             self.array().map(|tasks| format!("-J 1-{tasks}")),
             self.args.fans_out().then(|| "-r y".into()),
         ];

@@ -34,7 +34,7 @@ impl Row<'_> {
 }
 
 /// The rows of `text`, and their delimiter (`None` for spaces).
-pub fn split(text: &str, tab_separated: bool) -> (Vec<Row<'_>>, Option<char>) {
+pub fn split(text: &str, expects_decimal_comma: bool) -> (Vec<Row<'_>>, Option<char>) {
     let mut lines: Vec<(usize, &str)> = (1..).zip(text.split('\n')).filter(|(_, line)| has_content(line)).collect();
     // Excel's way to name the delimiter.
     let named = lines.first().and_then(|(_, line)| line.trim_matches('"').strip_prefix("sep=")?.parse::<char>().ok());
@@ -43,12 +43,7 @@ pub fn split(text: &str, tab_separated: bool) -> (Vec<Row<'_>>, Option<char>) {
             lines.remove(0);
             Some(named)
         }
-        // The last line with a digit is data, where the first may be a title with any punctuation.
-        None => lines
-            .iter()
-            .rfind(|(_, line)| line.contains(|c: char| c.is_ascii_digit()))
-            .or(lines.last())
-            .and_then(|(_, line)| delimiter_of(line, tab_separated)),
+        None => data_line(&lines).and_then(|line| delimiter_of(line, expects_decimal_comma)),
     };
     let rows = lines.into_iter().map(|(line, text)| Row { line, cells: cells(text, delimiter) });
     (rows.collect(), delimiter)
@@ -61,13 +56,24 @@ fn has_content(line: &str) -> bool {
     !line.is_empty() && !line.starts_with("```") && (!line.starts_with(['#', '%']) || number::is_missing(line))
 }
 
-fn delimiter_of(line: &str, tab_separated: bool) -> Option<char> {
+/// A line to take the delimiter from. The last with a digit is data, where the first may be a title with any
+/// punctuation; but if it was cut down to one value, "1,2" above it must not pass for one and a fifth.
+fn data_line<'a>(lines: &[(usize, &'a str)]) -> Option<&'a str> {
+    let upwards = || lines.iter().rev().map(|(_, line)| *line);
+    let last = upwards().find(|line| line.contains(|c: char| c.is_ascii_digit())).or(upwards().next())?;
+    let is_one_value = |line: &&str| line.trim().parse::<f64>().is_ok();
+    let wider = upwards().find(|line| !is_one_value(line) && !number::is_name(line));
+    Some(wider.filter(|_| is_one_value(&last)).unwrap_or(last))
+}
+
+fn delimiter_of(line: &str, expects_decimal_comma: bool) -> Option<char> {
     let unquoted: String = without_comment(line).split('"').step_by(2).collect();
     // A comma comes last, because beside any other delimiter it is part of a number.
     let between = [';', '\t', '|', ','].into_iter().find(|&mark| unquoted.trim().contains(mark));
     match between {
         Some('\t') if unquoted.contains(",\t") => Some(','),
-        Some(',') if tab_separated && number::is_number(unquoted.trim()) => Some('\t'),
+        Some(',') if expects_decimal_comma && number::is_number(unquoted.trim()) => Some('\t'),
+        Some(',') if expects_decimal_comma && unquoted.split_whitespace().all(number::is_number) => None,
         None if unquoted.contains('\t') => Some('\t'),
         _ => between,
     }

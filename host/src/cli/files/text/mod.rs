@@ -36,7 +36,7 @@ const SAY_HEADER: &str = "name the files that have a header, as in --header a,b,
 
 pub fn parse(bytes: &[u8], tab_separated: bool, dialect: Dialect) -> Result<Grid> {
     let text = lines::decode(bytes)?;
-    let (mut rows, delimiter) = lines::split(&text, tab_separated);
+    let (mut rows, delimiter) = lines::split(&text, tab_separated || dialect.decimal == Some(Decimal::Comma));
     while rows.pop_if(|row| row.filled().next().is_none()).is_some() {}
     let mut notes = Vec::new();
 

@@ -76,6 +76,8 @@ fn options_settle_what_is_ambiguous() {
     assert_eq!(read("land,2020,2021\nFR,1,2\n", header(true)), Ok((2, vec![1.0, 2.0])));
     let decimal = |decimal| Dialect { header: None, decimal: Some(decimal) };
     assert_eq!(read("1,250;2", decimal(Decimal::Comma)), Ok((2, vec![1.25, 2.0])));
+    assert_eq!(read("1,5\n3\n", decimal(Decimal::Comma)), Ok((1, vec![1.5, 3.0])));
+    assert_eq!(read("1,5 2,5\n", decimal(Decimal::Comma)), Ok((2, vec![1.5, 2.5])));
     assert_eq!(read("1,250;2", decimal(Decimal::Point)), Ok((2, vec![1250.0, 2.0])));
 }
 
