@@ -52,6 +52,8 @@ fn bad_requests() {
 #[test]
 fn it_goes_on_after_losing_the_gpu() {
     const FAULTY: &str = "static int launched;
+        int cuCtxPushCurrent_v2(void) { return 0; }
+        int cuCtxPopCurrent_v2(void) { return 0; }
         int cuLaunchKernel(void) { return launched = 1, 0; }
         int cuLaunchKernelEx(void) { return launched = 1, 0; }
         int cuMemcpyHtoD_v2(void) { return launched ? 700 : 0; }

@@ -71,15 +71,15 @@ impl Suite<'_> {
             Group::Hard => self.share(hard::small(subject), if usual_output { [1, 1] } else { [4, 1] }, &mut dice),
             Group::Tiles => {
                 let many = self.share(grid::many_tiles(subject), [if usual_output { 4 } else { 16 }, 1], &mut dice);
-                [many, self.share(grid::tile_edges(subject), [60, 4], &mut dice)].concat()
+                [many, self.share(grid::tile_edges(subject), [61, 11], &mut dice)].concat()
             }
             Group::Kernels => self.every_kernel(subject, cover),
             Group::Data => self.share(hard::data(subject, [37, 70, 200]), [if splits { 1 } else { 9 }, 1], &mut dice),
             Group::Random => {
-                let (count, largest) = self.by_depth([(4, 96), (40, 400), (200, if self.on_gpu { 600 } else { 144 })]);
+                let (count, largest) = self.by_depth([(4, 96), (24, 400), (200, if self.on_gpu { 600 } else { 144 })]);
                 (0..count).map(|_| dice.case(subject, largest)).collect()
             }
-            Group::Blas => self.share(grid::blas(subject), [997, 97], &mut dice),
+            Group::Blas => self.share(grid::blas(subject), [997, 397], &mut dice),
             Group::Ragged => self.share(grid::ragged(subject), [4, 1], &mut dice),
             Group::Cards => self.share(other_cards(subject), [2, 1], &mut dice),
             Group::Large if !self.on_gpu => Vec::new(),

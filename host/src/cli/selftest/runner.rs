@@ -98,7 +98,7 @@ impl Runner {
                         )
                     }
                 };
-                if is_lost {
+                if is_lost && !kernels.is_empty() {
                     tally.fatal.push(kernels.clone());
                 }
                 if let Some(lines) = tally.add(case, kernels, ending).filter(|_| !self.quiet) {
