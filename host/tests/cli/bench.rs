@@ -45,7 +45,7 @@ fn names_stay_text_in_csv_and_on_the_terminal() {
     let table = sandbox.run("bench --shapes shapes.csv --variant naive --out out.csv").ok().stdout;
     assert!(table.contains("=SUM(1,2)") && !table.contains('\u{1b}'), "{table}");
     assert!(sandbox.read("out.csv").contains("\nnaive,given,\"'=SUM(1,2)\",4,5,6,f32,f32,nn,uniform,true,"));
-    sandbox.run("bench --shapes shapes.csv --out ./shapes.csv").fails(2, "would replace the shapes");
+    sandbox.run("bench --shapes shapes.csv --out ./shapes.csv").fails(2, "would replace ./shapes.csv");
 }
 
 #[test]
@@ -87,6 +87,12 @@ fn a_wrong_result_stays_wrong_after_a_resume() {
     file["results"][1]["check"]["passed"] = json!(false);
     sandbox.write("out.json", file.to_string());
     sandbox.run(&format!("{THREE} --out out.json --resume")).fails(1, "1 of 3 results were wrong");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_gets_the_file_once() {
+    assert_eq!(oxgemm(&format!("{THREE} --out /dev/stdout")).ok().stdout.matches("\"format\"").count(), 1);
 }
 
 #[test]
@@ -168,6 +174,7 @@ fn weights_come_from_a_file() {
     assert_eq!(column(&file, "results", "/data"), json!(["w.csv", "normal"]));
     assert_eq!(file["results"][0]["accuracy"]["worst"], 0.0, "whole numbers multiply exactly");
     assert!(file["results"][1]["accuracy"]["worst"].as_f64().unwrap() > 0.0);
+    sandbox.run("bench --data w.csv --out w.csv").fails(2, "would replace w.csv");
     sandbox.run("bench --data zeros.csv").fails(2, "all zeros");
 }
 

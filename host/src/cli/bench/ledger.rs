@@ -51,16 +51,13 @@ fn is_csv(path: &Path) -> bool {
 
 impl Storage {
     /// Finds now what would lose the results later.
-    pub fn check(&self, shapes: Option<&Path>) -> Result<()> {
+    pub fn check<'a>(&self, mut inputs: impl Iterator<Item = &'a Path>) -> Result<()> {
         let Some(out) = &self.out else { return Ok(()) };
         ensure!(!(self.resume && is_csv(out)), "--resume needs --out FILE.json: CSV does not hold the whole run");
-        let is_shapes =
-            |shapes: &Path| out.canonicalize().is_ok_and(|out| shapes.canonicalize().is_ok_and(|shapes| shapes == out));
-        ensure!(
-            !shapes.is_some_and(is_shapes),
-            "--out would replace the shapes in {}; name another file",
-            out.display()
-        );
+        if let Ok(held) = out.canonicalize() {
+            let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == held));
+            ensure!(!is_input, "--out would replace {}, which this run reads; name another file", out.display());
+        }
         output_file::check_writable(out)
     }
 }
@@ -80,7 +77,7 @@ impl<'a> Ledger<'a> {
             return Ok(Self { file: ResultFile::read(path.as_ref())?, handed_over: true, out });
         }
         let mut ledger = Self { file: fresh, handed_over: false, out };
-        if let Some(path) = out.filter(|path| storage.resume && path.exists()) {
+        if let Some(path) = out.filter(|path| storage.resume && path.is_file()) {
             let way_out =
                 || format!("cannot resume {} (name another file, or leave out --resume to replace it)", path.display());
             ResultFile::read(path).and_then(|earlier| ledger.adopt(earlier)).with_context(way_out)?;
@@ -136,6 +133,8 @@ impl<'a> Ledger<'a> {
 
     fn save(&self) -> Result<()> {
         match self.out {
+            // A pipe can't be replaced, so it gets the results once.
+            Some(path) if !self.file.pending.is_empty() && path.exists() && !path.is_file() => Ok(()),
             Some(path) if is_csv(path) => output_file::write(path, csv::of(&self.file)?),
             Some(path) => self.file.write(path),
             None => Ok(()),

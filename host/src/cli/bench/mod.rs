@@ -81,7 +81,7 @@ pub fn accuracy(series: Series) -> Result<()> {
 impl Series {
     fn run(&self, kind: Kind, candidates: &Candidates) -> Result<()> {
         let Self { selection, method, storage, .. } = self;
-        storage.check(selection.shapes.as_deref())?;
+        storage.check(selection.files())?;
         let data = selection.open_data(kind)?;
         let backend = self.backend.open()?;
         let mut jobs = selection.jobs(kind, &backend, &data)?;

@@ -1,7 +1,7 @@
 //! From the options to the list of cases.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::builder::PossibleValuesParser;
@@ -26,7 +26,7 @@ pub struct Selection {
     suite: Vec<Suite>,
     /// A CSV file with the columns m, n, k, and if wanted layout, name and group
     #[arg(long, value_name = "FILE")]
-    pub shapes: Option<PathBuf>,
+    shapes: Option<PathBuf>,
     /// Square matrices of these sizes
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = options::side, allow_negative_numbers = true)]
     size: Vec<u64>,
@@ -88,6 +88,11 @@ impl Job<'_> {
 type Contender = (Option<Variant>, DType);
 
 impl Selection {
+    /// The arguments that may name files to read.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.shapes.as_deref().into_iter().chain(self.data.iter().map(Path::new))
+    }
+
     pub fn open_data(&self, kind: Kind) -> Result<Vec<Data>> {
         let default = [if kind == Kind::Accuracy { ALL } else { "uniform" }.to_owned()];
         let mut opened = Vec::new();

@@ -70,10 +70,16 @@ impl Row {
     }
 }
 
-/// The first row decides the delimiter, because the names in later ones may hold any punctuation.
+/// Whether these are the words of a header that has all three sizes.
+fn names_the_sizes<'a>(words: impl Iterator<Item = &'a str> + Clone) -> bool {
+    COLUMNS[..3].iter().all(|name| words.clone().any(|word| word.eq_ignore_ascii_case(name)))
+}
+
+/// The header, or else the first row, decides the delimiter: titles and names may hold any punctuation.
 fn rows(text: &str) -> Result<Vec<Row>> {
-    let first =
-        text.lines().map(str::trim_start).find(|line| !line.is_empty() && !line.starts_with("# ")).unwrap_or_default();
+    let mut lines = text.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with("# "));
+    let header = lines.clone().find(|line| names_the_sizes(line.split([';', '\t', ',', ' ', '"'])));
+    let first = header.or(lines.next()).unwrap_or_default();
     let unquoted: String = first.split('"').step_by(2).collect();
     let delimiter = [b';', b'\t', b','].into_iter().find(|mark| unquoted.as_bytes().contains(mark)).unwrap_or(b' ');
     let mut reader = csv::ReaderBuilder::new();
@@ -97,8 +103,11 @@ fn rows(text: &str) -> Result<Vec<Row>> {
 
 fn parse(bytes: &[u8]) -> Result<Vec<Workload>> {
     let is_header = |row: &Row| !row.cells.iter().any(|cell| side(cell).is_ok() || cell.parse::<Shape>().is_ok());
-    let names_m = |row: &Row| row.cells.iter().any(|cell| cell.eq_ignore_ascii_case("m"));
-    let mut rows = rows(&decode(bytes)?)?.into_iter().skip_while(|row| row.is_comment() && !names_m(row)).peekable();
+    let rows = rows(&decode(bytes)?)?;
+    // What stands above the header is a title.
+    let header = rows.iter().position(|row| names_the_sizes(row.cells.iter().map(String::as_str)));
+    let start = header.or(rows.iter().position(|row| !row.is_comment())).unwrap_or(rows.len());
+    let mut rows = rows.into_iter().skip(start).peekable();
     let columns = match rows.next_if(is_header) {
         Some(header) => columns_of(&header).with_context(|| format!("line {}", header.line))?,
         None if rows.peek().is_some_and(|row| row.cells[0].parse::<Shape>().is_ok()) => {
@@ -188,6 +197,7 @@ mod tests {
             "\u{feff}M,N,K\r\n\"4,096\",2,3\r\n,,\r\n",
             "sep=;\nk;n;m;\n3,00;2;4\u{a0}096;\n",
             "# mine\n4096.0 2 3",
+            "Shapes; as of May,,\nm,n,k\n4096,2,3",
             "4096x2x3,NN\n",
             "shape\r4096×2×3",
         ];
