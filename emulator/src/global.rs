@@ -208,7 +208,7 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Checks and records an access within one page. On failure gives the offset, and the access that it races with, if any.
+    /// Checks and records an access within one page. On failure gives the offset, and any access that it races with.
     fn stamp(
         &self,
         shadow: &mut Shadow,

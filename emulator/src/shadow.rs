@@ -70,7 +70,7 @@ impl Access {
 /// Bytes per page of shadow memory.
 pub const PAGE: usize = 1024;
 
-/// The shadow of one page: no cells until it is touched, then one for every 16 bytes, or for fewer if an access is finer.
+/// The shadow of one page: no cells until it is touched, then one for every 16 bytes, or for its finest access.
 #[derive(Default)]
 pub struct Page<C> {
     /// The base-2 logarithm of the bytes per cell.

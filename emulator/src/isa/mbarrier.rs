@@ -37,7 +37,7 @@ pub fn mbarrier_arrive_at(barrier: u32, rank: u32) {
     sync("mbarrier.arrive", |machine| machine.arrive_at_mbarrier(rank as usize, barrier, 0));
 }
 
-/// `mbarrier.try_wait.parity`, until it succeeds. A thread that sleeps through two phases sleeps on, as it would on a GPU.
+/// `mbarrier.try_wait.parity`, until it succeeds. A thread that sleeps through two phases sleeps on, as on a GPU.
 #[track_caller]
 pub fn mbarrier_wait(barrier: u32, parity: u32) {
     while !step("mbarrier.try_wait", |machine| Ok(!machine.keeps_sync() || machine.try_mbarrier(barrier, parity)?)) {}

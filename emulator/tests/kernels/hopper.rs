@@ -10,7 +10,7 @@ use crate::*;
 const FULL: u32 = SHARED + 16384;
 const TILE_BYTES: u32 = 8 * 128;
 
-/// Runs a kernel whose parameter maps the words, each 1 + its index, as 40 rows of `cols`, 64 apart, in boxes of 32 × 8.
+/// Runs a kernel on a map of the words, each 1 + its index: 40 rows of `cols`, 64 apart, in boxes of 32 × 8.
 fn run_mapped(launch: &Launch, cols: u64, kernel: impl Fn(u64) + Sync) -> (Outcome, Box<Words>) {
     let mut words = Words::new(|index| 1 + index as u32);
     let (address, element) = (words.address(), MapElement::Bits32);
