@@ -130,7 +130,7 @@ pub fn command() -> clap::Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     foreign::announce(std::env::args_os());
-    let matches = command().get_matches();
+    let matches = command().get_matches_from(multiply::keep_files_from_check(std::env::args_os()));
     status::report(foreign::load(&matches).and_then(|()| dispatch(Cli::from_arg_matches(&matches)?)))
 }
 

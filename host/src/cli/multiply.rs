@@ -1,6 +1,7 @@
 //! `oxgemm multiply`: the product of two files.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use cpu_ref::{Coverage, Element, Layout, Matrix, Product};
@@ -48,7 +49,10 @@ pub struct Args {
     add: Option<PathBuf>,
     /// Which text files start with a row of column names, where that isn't plain to see
     #[arg(long, value_name = "FILES", value_delimiter = ',')]
-    header: Vec<Header>,
+    header: Vec<Role>,
+    /// Which text files start with a column of row labels, where that isn't plain to see
+    #[arg(long, value_name = "FILES", value_delimiter = ',')]
+    index: Vec<Role>,
     /// The decimal mark in text files, where that isn't plain to see
     #[arg(long, value_name = "MARK")]
     decimal: Option<Decimal>,
@@ -63,11 +67,23 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Header {
+enum Role {
     A,
     B,
     Add,
     None,
+}
+
+/// In `multiply --check a.npy b.npy`, clap would take the first file for the value that `--check` may have.
+pub fn keep_files_from_check(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut words: Vec<_> = words.collect();
+    if words.get(1).is_some_and(|command| command == "multiply")
+        && let Some(at) =
+            words.windows(2).position(|pair| pair[0] == "--check" && Path::new(&pair[1]).extension().is_some())
+    {
+        words[at] = "--check=auto".into();
+    }
+    words
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -77,14 +93,14 @@ pub fn run(args: Args) -> Result<()> {
     let output = Location::new(&args.output)?;
     output.check_writable()?;
     let open = |path: &PathBuf, role| {
-        let header = (!args.header.is_empty()).then(|| args.header.contains(&role));
-        Location::new(path)?.open(Dialect { header, decimal: args.decimal })
+        let [header, index] = [&args.header, &args.index].map(|said| (!said.is_empty()).then(|| said.contains(&role)));
+        Location::new(path)?.open(Dialect { header, index, decimal: args.decimal })
     };
-    let (a, b) = orient(open(&args.a, Header::A)?, open(&args.b, Header::B)?, &args)?;
+    let (a, b) = orient(open(&args.a, Role::A)?, open(&args.b, Role::B)?, &args)?;
     let (m, n, k) = (a.layout.rows, b.layout.cols, a.layout.cols);
     // As in numpy.matmul, a vector operand leaves its side out of the result.
     let sides: Vec<_> = [(m, a.is_vector), (n, b.is_vector)].iter().filter(|side| !side.1).map(|side| side.0).collect();
-    let added = args.add.as_ref().map(|path| fit_addend(open(path, Header::Add)?, m, n)).transpose()?;
+    let added = args.add.as_ref().map(|path| fit_addend(open(path, Role::Add)?, m, n)).transpose()?;
 
     let dtype = choose_dtype(&a, &b, &args)?;
     let out_dtype = args.out_dtype.unwrap_or(options::output_of(dtype));

@@ -34,7 +34,7 @@ const PRODUCT: [f32; 4] = [58.0, 64.0, 139.0, 154.0];
 #[test]
 fn the_type_comes_from_the_files() {
     let sandbox = sandbox();
-    let report = sandbox.run("multiply a.npy b.npy -o c.npy --variant hopper --check --json").json();
+    let report = sandbox.run("multiply --check a.npy b.npy -o c.npy --variant hopper --json").json();
     assert_eq!((&report["dtype"], &report["check"]["passed"]), (&"f16".into(), &true.into()));
     assert_eq!(load(&sandbox, "c.npy"), (vec![2, 2], PRODUCT.map(f16::from_f32).to_vec()));
 

@@ -131,7 +131,9 @@ fn check_command(args: &Args) -> Result<bool> {
         bail!("--gpu names {} twice", twice.1);
     }
     let words = std::iter::once("oxgemm").chain(args.command.iter().map(String::as_str));
-    let matches = match super::command().try_get_matches_from(words) {
+    let matches = match super::command()
+        .try_get_matches_from(super::multiply::keep_files_from_check(words.map(Into::into)))
+    {
         Ok(matches) => matches,
         // Another program may have options of its own.
         Err(refusal) if !refusal.use_stderr() || args.program.is_some() => ArgMatches::default(),

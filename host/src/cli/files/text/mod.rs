@@ -8,6 +8,8 @@ mod number;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, bail, ensure};
 use cpu_ref::{Layout, Matrix};
 
@@ -20,6 +22,8 @@ pub use number::Decimal;
 pub struct Dialect {
     /// Whether the first row holds column names.
     pub header: Option<bool>,
+    /// Whether the first column holds row labels.
+    pub index: Option<bool>,
     pub decimal: Option<Decimal>,
 }
 
@@ -33,6 +37,7 @@ pub struct Grid {
 }
 
 const SAY_HEADER: &str = "name the files that have a header, as in --header a,b, or give --header none";
+const SAY_INDEX: &str = "name the files that have row labels, as in --index a,b, or give --index none";
 
 pub fn parse(bytes: &[u8], tab_separated: bool, dialect: Dialect) -> Result<Grid> {
     let text = lines::decode(bytes)?;
@@ -59,7 +64,7 @@ pub fn parse(bytes: &[u8], tab_separated: bool, dialect: Dialect) -> Result<Grid
         notes.push(format!("took what is above line {} for a header", first.line));
     }
 
-    let labelled = right - left > 1 && has_row_labels(header, body, left, right);
+    let labelled = right - left > 1 && has_row_labels(header, body, left..right, dialect)?;
     if labelled {
         notes.push("took the first column for row labels".into());
         refuse_totals(body, left)?;
@@ -106,7 +111,8 @@ fn starts_with_header(rows: &[Row], left: usize, delimiter: Option<char>, dialec
     if below.is_empty() {
         return Ok(dialect.header == Some(true));
     }
-    if corner.is_empty() && counts_from(left + 1) {
+    let lacks_corner = below.iter().all(|row| row.cells.len() == first.cells.len() + 1);
+    if corner.is_empty() && counts_from(left + 1) || lacks_corner && counts_from(left) && cell(&below[0], left) == "0" {
         return Ok(true);
     }
     if let Some(header) = dialect.header {
@@ -117,23 +123,39 @@ fn starts_with_header(rows: &[Row], left: usize, delimiter: Option<char>, dialec
     if counts_from(left) && (delimiter.is_some() && first.cells.len() > 1 || one_column_of_floats) {
         bail!("line {line} counts from 0, so it may be data or pandas's column numbers; {SAY_HEADER}");
     }
-    if number::is_name(corner) && below.iter().all(|row| number::is_name(cell(row, left))) {
+    if number::is_name(corner) && counts_from(left + 1) && below.iter().all(|row| number::is_number(cell(row, left))) {
+        return Ok(true);
+    }
+    if number::is_name(corner) && below.iter().all(|row| is_label(cell(row, left))) {
         bail!("the rows have labels, so line {line} may be data or column names; {SAY_HEADER}");
     }
     Ok(false)
 }
 
-fn has_row_labels(header: Option<&Row>, body: &[Row], left: usize, right: usize) -> bool {
+/// A name, or a date as pandas writes it.
+fn is_label(cell: &str) -> bool {
+    number::is_name(cell) || matches!(cell.as_bytes(), [b'1' | b'2', _, _, _, b'-', b'0' | b'1', _, b'-', ..])
+}
+
+fn has_row_labels(header: Option<&Row>, body: &[Row], columns: Range<usize>, dialect: Dialect) -> Result<bool> {
+    let (left, rest) = (columns.start, columns.start + 1..columns.end);
     let labels = || body.iter().map(|row| cell(row, left));
+    let counts_from = |start: usize| labels().zip(start..).all(|(label, row)| label == row.to_string());
     let names_the_rest = header.is_some_and(|header| {
-        let rest = right - left - 1;
         // pandas leaves the corner empty, and calls it "Unnamed: 0" once read back; R leaves it out.
-        matches!(cell(header, left), "" | "Unnamed: 0") && (left + 1..right).all(|at| !cell(header, at).is_empty())
-            || rest > 1
-                && header.cells.len() == left + rest
-                && labels().zip(1..).all(|(label, row)| label == row.to_string())
+        matches!(cell(header, left), "" | "Unnamed: 0") && rest.clone().all(|at| !cell(header, at).is_empty())
+            || number::is_name(cell(header, left))
+                && rest.clone().zip(0..).all(|(at, n)| cell(header, at) == n.to_string())
+            || rest.len() > 1 && header.cells.len() == left + rest.len() && (counts_from(0) || counts_from(1))
     });
-    names_the_rest || labels().all(number::is_name)
+    if names_the_rest || labels().all(is_label) {
+        return Ok(true);
+    }
+    let has_fractions = || body.iter().any(|row| rest.clone().any(|at| cell(row, at).contains(['.', ','])));
+    if dialect.index.is_none() && body.len() > 2 && counts_from(0) && (header.is_some() || has_fractions()) {
+        bail!("the first column counts from 0 at line {}, so it may be data or row numbers; {SAY_INDEX}", body[0].line);
+    }
+    Ok(dialect.index == Some(true))
 }
 
 /// A spreadsheet's row of sums would pass for one more row of the matrix.

@@ -11,7 +11,7 @@ fn read(text: impl AsRef<[u8]>, dialect: Dialect) -> Result<(usize, Vec<f64>), S
 #[test]
 fn every_program_gives_the_same_matrix() {
     let utf16: Vec<u8> = "\u{feff}1.5\t-2\r\n3000\t4\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let files: [(&str, &[u8]); 18] = [
+    let files: [(&str, &[u8]); 21] = [
         ("numpy.savetxt", b"# x y\n1.500000e+00 -2.000000e+00\n3.000000e+03 4.000000e+00\n# end\n"),
         ("MATLAB save -ascii", b"   1.5000000e+00  -2.0000000e+00\r\n   3.0000000e+03   4.0000000e+00\r\n"),
         ("MATLAB save -tabs", b"   1.5000000e+00\t  -2.0000000e+00\t\n   3.0000000e+03\t   4.0000000e+00\t\n"),
@@ -19,6 +19,9 @@ fn every_program_gives_the_same_matrix() {
         ("pandas, named", b",x,y\n0,1.5,-2.0\n1,3000.0,4.0\n"),
         ("pandas, saved twice", b"Unnamed: 0,x,y\n0,1.5,-2.0\n1,3000.0,4.0\n"),
         ("pandas, no index", b"x,y\n1.5,-2.0\n3000.0,4.0"),
+        ("pandas, a named index", b"id,0,1\n0,1.5,-2.0\n1,3000.0,4.0\n"),
+        ("pandas, dates", b"day,x,y\n2020-01-01,1.5,-2.0\n2020-01-02,3000.0,4.0\n"),
+        ("pandas to_string", b"        0    1\n0     1.5 -2.0\n1  3000.0  4.0"),
         ("R write.table", b"\"V1\" \"V2\"\n\"1\" 1.5 -2\n\"2\" 3000 4\n"),
         ("labels", b"name,x,y\nfirst,1.5,-2\n\"second, last\",3000,4\n"),
         ("Excel", b"\xef\xbb\xbf1.5,-2\r\n\"3,000\",4\r\n,\r\n"),
@@ -50,6 +53,7 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
         ("NA,NA\n3,4\n", "line 1, column 1"),
         ("5%,6%\n3,4\n", "line 1, column 1"),
         ("0,1\n1.5,2.5\n", "line 1 counts from 0"),
+        ("0,1.5\n1,2.5\n2,3.5\n", "the first column counts from 0 at line 1"),
         ("0\n1.5\n2.5\n", "line 1 counts from 0"),
         ("land,2020,2021\nFR,1,2\n", "line 1 may be data or column names"),
         ("1;2\n1,234;5\n", "line 2: 1,234 is 1234 with --decimal point and 1.234 with --decimal comma"),
@@ -70,11 +74,14 @@ fn a_comma_in_a_tsv_file_is_a_delimiter_only_where_it_is_no_decimal_mark() {
 
 #[test]
 fn options_settle_what_is_ambiguous() {
-    let header = |header| Dialect { header: Some(header), decimal: None };
+    let header = |header| Dialect { header: Some(header), ..Dialect::default() };
     assert_eq!(read("0,1\n2,3\n", header(true)), Ok((2, vec![2.0, 3.0])));
     assert_eq!(read("0,1\n2,3\n", header(false)), Ok((2, vec![0.0, 1.0, 2.0, 3.0])));
     assert_eq!(read("land,2020,2021\nFR,1,2\n", header(true)), Ok((2, vec![1.0, 2.0])));
-    let decimal = |decimal| Dialect { header: None, decimal: Some(decimal) };
+    let index = |index| Dialect { index: Some(index), ..Dialect::default() };
+    assert_eq!(read("id,x\n0,5\n1,6\n2,7\n", index(true)), Ok((1, vec![5.0, 6.0, 7.0])));
+    assert_eq!(read("id,x\n0,5\n1,6\n2,7\n", index(false)), Ok((2, vec![0.0, 5.0, 1.0, 6.0, 2.0, 7.0])));
+    let decimal = |decimal| Dialect { decimal: Some(decimal), ..Dialect::default() };
     assert_eq!(read("1,250;2", decimal(Decimal::Comma)), Ok((2, vec![1.25, 2.0])));
     assert_eq!(read("1,5\n3\n", decimal(Decimal::Comma)), Ok((1, vec![1.5, 3.0])));
     assert_eq!(read("1,5 2,5\n", decimal(Decimal::Comma)), Ok((2, vec![1.5, 2.5])));
@@ -85,8 +92,8 @@ proptest! {
     #![proptest_config(crate::cli::files::tests::seeded(2000))]
 
     #[test]
-    fn no_text_panics(text in "([0-9]{1,4}|[-+.,;\t\"#%e x−\u{a0}]|\n|\r|sep=|nan){0,24}", header: Option<bool>) {
-        let _ = read(text, Dialect { header, decimal: None });
+    fn no_text_panics(text in "([0-9]{1,4}|[-+.,;\t\"#%e x−\u{a0}]|\n|\r|sep=|nan){0,24}", header: Option<bool>, index: Option<bool>) {
+        let _ = read(text, Dialect { header, index, decimal: None });
     }
 
     #[test]
