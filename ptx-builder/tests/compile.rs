@@ -90,6 +90,14 @@ fn shared_memory_printing_and_panics_assemble() {
     toolkit::assemble(&ptx, "k", "sm_90a").unwrap();
 }
 
+fn the_manuals_kernel_compiles() {
+    let mut blocks = include_str!("../../docs/writing-a-kernel.md").split("```");
+    let code = blocks.find_map(|block| block.strip_prefix("rust").filter(|code| code.contains("kernel! {"))).unwrap();
+    let kernel = Crate::new("");
+    fs::write(kernel.0.path().join("src/lib.rs"), format!("#![no_std]{code}")).unwrap();
+    assert!(text(kernel.builder()).contains(".entry reverse("));
+}
+
 fn main() {
     let required = env::var_os("OXGEMM_REQUIRE_TOOLS").is_some();
     let compiles = ptx_builder::rust_src().is_ok();
@@ -106,6 +114,7 @@ fn main() {
     let trials = vec![
         trial!(a_barrier_between_two_branches_is_not_copied if compiles),
         trial!(stored_ptx_is_refused_once_it_or_its_source_changes if compiles),
+        trial!(the_manuals_kernel_compiles if compiles),
         trial!(shared_memory_printing_and_panics_assemble if assembles),
         trial!(ptxas_finds_an_array_in_local_memory if assembles),
     ];
