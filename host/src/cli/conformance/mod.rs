@@ -12,7 +12,8 @@ mod random;
 mod suite;
 #[cfg(test)]
 mod tests;
-pub mod trial;
+mod trial;
 
 pub use case::Case;
 pub use suite::{Depth, Group, Suite};
+pub use trial::Inputs;

@@ -68,7 +68,7 @@ impl Suite<'_> {
         let usual_output = subject.out_dtype == output_of(subject.dtype);
         let splits = subject.dtype == DType::F32 && matches!(subject.variant, Variant::Split | Variant::Auto);
         let mut cases = match group {
-            Group::Hard => self.share(hard::small(subject), if usual_output { [1, 1] } else { [4, 1] }, &mut dice),
+            Group::Hard => self.share(hard::small(subject), if usual_output { [1, 1] } else { [4, 2] }, &mut dice),
             Group::Tiles => {
                 let many = self.share(grid::many_tiles(subject), [if usual_output { 4 } else { 16 }, 1], &mut dice);
                 [many, self.share(grid::tile_edges(subject), [61, 11], &mut dice)].concat()
@@ -85,7 +85,7 @@ impl Suite<'_> {
             Group::Large if !self.on_gpu => Vec::new(),
             Group::Large => {
                 let mut cases = self.share(hard::large(subject), [1, if usual_output { 1 } else { 5 }], &mut dice);
-                if self.depth == Depth::Full || usual_output && subject.variant.needs() != "sm_70" {
+                if self.depth == Depth::Full || usual_output && subject.variant.needs() == "sm_90a" {
                     cases.extend(hard::largest(subject));
                 }
                 if splits {

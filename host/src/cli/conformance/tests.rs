@@ -8,7 +8,6 @@ use cpu_ref::{Element, Product, View};
 use super::case::Subject;
 use super::guarded::Guarded;
 use super::random::Dice;
-use super::trial::Inputs;
 use super::*;
 use crate::Card;
 use crate::cli::options::Layout;

@@ -8,7 +8,7 @@ use super::data::Data;
 use super::guarded::Guarded;
 use crate::backend::{Backend, Call, Choice, Selection, element_of};
 use crate::plan::Plan;
-use crate::{DType, Variant};
+use crate::{Card, DType, Variant};
 
 /// What `split` and `auto` promise for f32: each element's error over its own Σ|a||b|.
 const F32_ERROR: f64 = 1.0 / (1 << 19) as f64;
@@ -46,7 +46,8 @@ impl Inputs {
     }
 
     /// C after the plan has run.
-    fn multiply(&self, case: &Case, plan: &Plan, backend: &Backend) -> Result<Guarded> {
+    pub fn multiply(&self, case: &Case, plan: &Plan, backend: &Backend) -> Result<Guarded> {
+        backend.admit(&case.problem()?, plan)?;
         let ((a_buffer, a), (b_buffer, b)) = (self.a.upload(backend)?, self.b.upload(backend)?);
         let (mut c_buffer, c) = self.c.upload(backend)?;
         let call = Call { a, b, c, alpha: case.alpha, beta: case.beta };
@@ -64,6 +65,19 @@ impl Inputs {
             ensure!(input.download(buffer)?.image.bytes() == input.image.bytes(), "it wrote to {name} or beside it");
         }
         Ok(first)
+    }
+
+    /// Judges what `backend` gave, and has the emulator repeat it if the case asks for that.
+    pub fn conclude(&self, case: &Case, result: &Guarded, backend: &Backend) -> Result<()> {
+        self.judge(case, result)?;
+        if case.twin && backend.gpu().is_some() {
+            let card = backend.card();
+            let target = Card::named(&card.target()).is_ok().then(|| card.target());
+            let emulator = Backend::open(&Selection { choice: Choice::Emulator, target, ..Selection::default() })?;
+            let emulated = self.multiply(case, &case.plan(card)?, &emulator).context("on the emulator")?;
+            ensure!(emulated.image.bytes() == result.image.bytes(), "the emulator gives other bits than the GPU");
+        }
+        Ok(())
     }
 
     /// Fails unless `result` is right, and nothing around it has changed.
@@ -104,19 +118,4 @@ fn require_equal(got: View, expected: View) -> Result<()> {
         got.get(row, col),
         expected.get(row, col)
     )
-}
-
-/// Runs `plan` on the case's data. The error says what was wrong.
-pub fn run(case: &Case, plan: &Plan, backend: &Backend) -> Result<()> {
-    backend.admit(&case.problem()?, plan)?;
-    let inputs = Inputs::of(case)?;
-    let result = inputs.multiply(case, plan, backend)?;
-    inputs.judge(case, &result)?;
-    if case.twin && backend.gpu().is_some() {
-        let target = Some(backend.card().target());
-        let emulator = Backend::open(&Selection { choice: Choice::Emulator, target, ..Selection::default() })?;
-        let emulated = inputs.multiply(case, &case.plan(emulator.card())?, &emulator).context("on the emulator")?;
-        ensure!(emulated.image.bytes() == result.image.bytes(), "the emulator gives other bits than the GPU");
-    }
-    Ok(())
 }

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::time::Duration;
+use std::{iter, thread};
 
 use anyhow::{Result, anyhow};
 use rayon::prelude::*;
@@ -13,10 +13,13 @@ use rayon::prelude::*;
 use super::tally::{Ending, Tally};
 use crate::Error;
 use crate::backend::{Backend, Choice, Selection};
-use crate::cli::conformance::{Case, trial};
+use crate::cli::conformance::{Case, Inputs};
 use crate::cli::options::BackendOptions;
 use crate::cli::{output, restart};
 use crate::plan::Plan;
+
+/// Each holds a case's matrices, of up to a few hundred megabytes.
+const MOST_WORKERS: usize = 16;
 
 /// The same kind of back end as `backend`, planning for another card.
 pub fn open_for(backend: &Backend, options: &BackendOptions, target: &str) -> crate::Result<Backend> {
@@ -59,53 +62,45 @@ impl Runner {
             .is_some_and(|plan| kernels(&plan).iter().chain([&plan.label]).any(|name| name.contains(text)))
     }
 
-    /// Runs the cases that `tally` doesn't count yet.
+    /// Runs the cases that `tally` doesn't count yet, on all cores, and counts them in order.
     pub fn run(&self, cases: &[Case], mut tally: Tally, timeout: Duration) -> Tally {
-        let (next, fatal) = (AtomicUsize::new(tally.count()), tally.fatal.clone());
-        let bar = output::progress(cases.len()).with_position(tally.count() as u64);
-        // A GPU takes one case at a time, so that a crash has one suspect.
-        let (workers, timeout) = match self.own.gpu() {
-            Some(_) => (1, timeout),
-            None => (thread::available_parallelism().map_or(1, usize::from), Duration::MAX),
-        };
-        self.compile_ahead(&cases[tally.count()..]);
+        let (first, fatal) = (tally.count(), tally.fatal.clone());
+        let (next, turns) = (AtomicUsize::new(first), Turns::new(self.own.gpu().map(|_| first)));
+        let timeout = if self.own.gpu().is_some() { timeout } else { Duration::MAX };
+        let bar = output::progress(cases.len()).with_position(first as u64);
+        self.compile_ahead(&cases[first..]);
         let (sender, receiver) = mpsc::channel();
         thread::scope(|scope| {
-            for sender in vec![sender; workers] {
-                let (next, fatal) = (&next, &fatal);
-                scope.spawn(move || {
-                    while let Some(case) = cases.get(next.fetch_add(1, Ordering::Relaxed)) {
-                        let (kernels, ending) = self.attempt(case, fatal);
-                        let is_lost = matches!(ending, Ending::Failed(_)) && !self.is_alive();
-                        if sender.send((case, kernels, ending, is_lost)).is_err() || is_lost {
-                            break;
-                        }
+            for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS) {
+                scope.spawn(|| {
+                    let indices = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                    for (index, case) in indices.map_while(|index| Some((index, cases.get(index)?))) {
+                        let _ = sender.send((index, self.attempt(case, &fatal, &turns, index)));
                     }
                 });
             }
-            loop {
-                let (case, kernels, ending, is_lost) = match receiver.recv_timeout(timeout) {
-                    Ok(finished) => finished,
-                    Err(RecvTimeoutError::Disconnected) => break,
-                    Err(RecvTimeoutError::Timeout) => {
-                        let case = &cases[tally.count()];
-                        let error = format!("no answer in {timeout:?}: a kernel hangs, or --timeout is too short");
-                        (
-                            case,
-                            self.plan_of(case).as_ref().map(kernels).unwrap_or_default(),
-                            Ending::Failed(error),
-                            true,
-                        )
-                    }
-                };
-                if is_lost && !kernels.is_empty() {
+            let mut finished = HashMap::new();
+            for (index, case) in cases.iter().enumerate().skip(first) {
+                while !finished.contains_key(&index)
+                    && let Ok((done, attempt)) = receiver.recv_timeout(timeout)
+                {
+                    finished.insert(done, attempt);
+                }
+                let Attempt { kernels, ending, lost_gpu } = finished.remove(&index).unwrap_or_else(|| Attempt {
+                    kernels: self.plan_of(case).as_ref().map(kernels).unwrap_or_default(),
+                    ending: Ending::Failed(format!(
+                        "no answer in {timeout:?}: a kernel hangs, or --timeout is too short"
+                    )),
+                    lost_gpu: true,
+                });
+                if lost_gpu && !kernels.is_empty() {
                     tally.fatal.push(kernels.clone());
                 }
                 if let Some(lines) = tally.add(case, kernels, ending).filter(|_| !self.quiet) {
                     bar.suspend(|| outln!("{lines}"));
                 }
                 bar.inc(1);
-                if is_lost {
+                if lost_gpu {
                     bar.finish_and_clear();
                     restart::with(&tally);
                 }
@@ -123,31 +118,74 @@ impl Runner {
         kernels.par_iter().for_each(|(_, kernel)| drop(gpu.compile(kernel)));
     }
 
-    fn attempt(&self, case: &Case, fatal: &[Vec<String>]) -> (Vec<String>, Ending) {
-        let backend = match self.backend_of(case) {
-            Ok(backend) => backend,
-            Err(error) => return (Vec::new(), Ending::Skipped(error.to_string())),
-        };
-        let plan = match unwinding(|| case.plan(backend.card())) {
-            Ok(plan) => plan,
-            Err(error) => return (Vec::new(), Ending::Failed(format!("no plan: {error:#}"))),
-        };
+    /// The error is how the case ends without running.
+    fn prepare(&self, case: &Case, fatal: &[Vec<String>]) -> Result<(&Backend, Plan, Inputs), Ending> {
+        let backend = self.backend_of(case).map_err(|error| Ending::Skipped(error.to_string()))?;
+        let plan = unwinding(|| case.plan(backend.card())).map_err(|error| ending_of("no plan", &error))?;
         let kernels = kernels(&plan);
         if fatal.iter().any(|fatal| fatal.iter().all(|kernel| kernels.contains(kernel))) {
-            return (kernels, Ending::Skipped("the same kernels have already crashed or hung".into()));
+            return Err(Ending::Skipped("the same kernels have already crashed or hung".into()));
         }
-        let ending = match unwinding(|| trial::run(case, &plan, backend)) {
-            Ok(()) => Ending::Passed,
-            Err(error) if matches!(error.downcast_ref(), Some(Error::OutOfMemory { .. })) => {
-                Ending::Skipped("there is too little memory for the case".into())
-            }
-            Err(error) => Ending::Failed(format!("{}: {error:#}", plan.label)),
-        };
-        (kernels, ending)
+        let inputs = unwinding(|| Inputs::of(case)).map_err(|error| ending_of(&plan.label, &error))?;
+        Ok((backend, plan, inputs))
     }
 
-    fn is_alive(&self) -> bool {
-        self.own.upload(&[0]).is_ok()
+    fn attempt(&self, case: &Case, fatal: &[Vec<String>], turns: &Turns, index: usize) -> Attempt {
+        let prepared = self.prepare(case, fatal);
+        turns.wait_for(index);
+        let (backend, plan, inputs) = match prepared {
+            Ok(prepared) => prepared,
+            Err(ending) => {
+                turns.pass();
+                return Attempt { kernels: Vec::new(), ending, lost_gpu: false };
+            }
+        };
+        let result = unwinding(|| inputs.multiply(case, &plan, backend));
+        let lost_gpu = result.is_err() && self.own.gpu().is_some() && self.own.upload(&[0]).is_err();
+        if !lost_gpu {
+            turns.pass();
+        }
+        let verdict = unwinding(|| inputs.conclude(case, &result?, backend));
+        let ending = verdict.map_or_else(|error| ending_of(&plan.label, &error), |()| Ending::Passed);
+        Attempt { kernels: kernels(&plan), ending, lost_gpu }
+    }
+}
+
+struct Attempt {
+    kernels: Vec<String>,
+    ending: Ending,
+    /// Whether the GPU's context has crashed or hung.
+    lost_gpu: bool,
+}
+
+/// Gives a GPU to one case at a time, in order, so that a crash has one suspect. The emulator needs no turns.
+struct Turns {
+    current: Mutex<Option<usize>>,
+    changed: Condvar,
+}
+
+impl Turns {
+    fn new(first: Option<usize>) -> Self {
+        Self { current: Mutex::new(first), changed: Condvar::new() }
+    }
+
+    fn wait_for(&self, index: usize) {
+        let current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        drop(self.changed.wait_while(current, |current| current.is_some_and(|current| current != index)));
+    }
+
+    fn pass(&self) {
+        if let Some(current) = &mut *self.current.lock().unwrap_or_else(PoisonError::into_inner) {
+            *current += 1;
+        }
+        self.changed.notify_all();
+    }
+}
+
+fn ending_of(label: &str, error: &anyhow::Error) -> Ending {
+    match error.downcast_ref() {
+        Some(Error::OutOfMemory { .. }) => Ending::Skipped("there is too little memory for the case".into()),
+        _ => Ending::Failed(format!("{label}: {error:#}")),
     }
 }
 
