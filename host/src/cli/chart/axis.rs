@@ -46,7 +46,7 @@ impl Scale {
         let held = values.filter(|&value| self.holds(value));
         let (low, high) = held.fold((f64::INFINITY, 0.0_f64), |(low, high), v| (low.min(v), high.max(v)));
         let (low, high) = if high > 1e-20 { (low, high) } else { (1.0, 1.0) };
-        let ticks: Vec<f64> = if self.log {
+        let mut ticks: Vec<f64> = if self.log {
             let base: f64 = match self.unit {
                 Unit::PowersOfTwo => 2.0,
                 Unit::Bytes => 4.0,
@@ -61,7 +61,13 @@ impl Scale {
             let step = step.unwrap_or(10.0 * decade);
             (0..=(high / step).ceil() as u32).map(|index| f64::from(index) * step).collect()
         };
-        Axis { ends: ticks[0]..ticks[ticks.len() - 1], ticks, log: self.log, unit: self.unit }
+        let mut ends = ticks[0]..ticks[ticks.len() - 1];
+        // A value just past a power of ten would leave a whole decade empty.
+        if self.log && ticks.len() > 4 {
+            ends = ends.start.max(low / 2.0)..ends.end.min(high * 2.0);
+            ticks.retain(|tick| (ends.start..=ends.end).contains(tick));
+        }
+        Axis { ends, ticks, log: self.log, unit: self.unit }
     }
 }
 
@@ -121,6 +127,7 @@ mod tests {
     fn axes_end_on_round_numbers() {
         assert_eq!(Scale::linear("").fit([3.0, 766.0].into_iter()).ends, 0.0..800.0);
         assert_eq!(Scale::log("", Unit::Plain).fit([2.0, 766.0].into_iter()).ticks, [1.0, 10.0, 100.0, 1000.0]);
+        assert_eq!(Scale::log("", Unit::Plain).fit([0.5, 1071.0].into_iter()).ends, 0.25..2142.0);
         assert_eq!(Scale::log("", Unit::PowersOfTwo).fit([512.0, 8192.0].into_iter()).ends, 512.0..8192.0);
     }
 

@@ -10,7 +10,7 @@ use super::{Canvas, Colour, Drawn, GRID, INK, margin_for, render, shortened, tex
 pub(crate) struct Bar {
     pub name: String,
     pub value: f64,
-    /// Written after the bar's end.
+    /// Written after the bar's end, and clear of the reference line.
     pub note: String,
     pub colour: Colour,
 }
@@ -41,7 +41,7 @@ impl Bars {
                 let (row, value) = (row as f64, if scale.holds(bar.value) { bar.value } else { 0.0 });
                 area.draw(&Rectangle::new([(0.0, row + 0.14), (value, row + 0.86)], bar.colour.rgb().filled()))?;
                 let note = Text::new(note, (5, 0), text().pos(Pos::new(HPos::Left, VPos::Center)));
-                area.draw(&(EmptyElement::at((value, row + 0.5)) + note))?;
+                area.draw(&(EmptyElement::at((value.max(self.reference.unwrap_or(0.0)), row + 0.5)) + note))?;
             }
             Drawn::Ok(())
         })

@@ -82,7 +82,7 @@ fn render(
     let (mut x, mut y) = (12, 40);
     for (name, colour) in legend {
         let name = shortened(name, 48);
-        let width = (margin_for([&name].into_iter()) + 16) as i32;
+        let width = (margin_for([&name].into_iter()) + 26) as i32;
         if x + width > WIDTH as i32 {
             (x, y) = (12, y + 18);
         }

@@ -1,7 +1,8 @@
 //! Nsight Compute's counters, side by side.
 
-use super::{Block, Card};
+use super::{Block, Card, grouped};
 use crate::cli::numbers::{count, figure, or_dash, percent};
+use crate::cli::options::Shape;
 use crate::cli::output::Table;
 use crate::cli::profile::{Counters, Profile, meaning_of_stall};
 use crate::cli::report::document::introduced;
@@ -22,7 +23,12 @@ pub(super) fn verdicts(card: &Card) -> Vec<Block> {
     let row = |profile: &Profile| {
         profile.verdict.clone().map(|verdict| [label(card, profile), verdict.bound, verdict.evidence])
     };
-    Block::table(["Kernel", "Bound by", "Evidence"], card.profiles.iter().filter_map(row))
+    let shapes = grouped(card.profiles.iter().filter_map(|profile| profile.shape), Shape::to_string);
+    let at = shapes.into_iter().map(|(shape, _)| shape).reduce(|all, shape| format!("{all}, {shape}"));
+    introduced(
+        format!("From Nsight Compute{}:", at.map(|shapes| format!(", at {shapes}")).unwrap_or_default()),
+        Block::table(["Kernel", "Bound by", "Evidence"], card.profiles.iter().filter_map(row)),
+    )
 }
 
 pub(super) fn throughput(card: &Card) -> Vec<Block> {

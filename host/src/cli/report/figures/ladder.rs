@@ -5,8 +5,8 @@ use anyhow::{Result, ensure};
 use super::{Block, Card, Timed, grouped, hundredths};
 use crate::cli::chart::{Bar, Bars, Colour};
 use crate::cli::numbers::{figure, or_dash};
+use crate::cli::output::Table;
 use crate::cli::profile::Profile;
-use crate::cli::report::document::introduced;
 
 /// The rungs in order, with what each was written to remove.
 const REMOVES: [(&str, &str); 11] = [
@@ -80,14 +80,19 @@ pub(super) fn table(card: &Card) -> Vec<Block> {
         ]
     };
     let header = ["Rung", "Type, layout", "TFLOP/s", "Gain", "× cuBLAS", "Removes", "Then bound by"];
-    let case = &first.timed.record.case;
-    let setting = format!(
-        "{} on one {}. The gain is over the rung before, of the same type where there is one; the last \
-         column is read from Nsight Compute's counters.",
-        case.shape,
+    let mut table = Table::new(header);
+    rungs.iter().for_each(|rung| table.row(row(rung)));
+    let mut setting = format!(
+        "{} on one {}. The gain is over the rung before, of the same type where there is one.",
+        first.timed.record.case.shape,
         card.title()
     );
-    introduced(setting, Block::table(header, rungs.iter().map(row)))
+    if rungs.iter().any(|rung| rung.profile.is_some()) {
+        setting += " The last column is read from Nsight Compute's counters.";
+    } else {
+        table.rows.iter_mut().chain([&mut table.header]).for_each(|cells| cells.truncate(header.len() - 1));
+    }
+    vec![Block::Text(setting), Block::Table(table)]
 }
 
 pub(super) fn chart(card: &Card) -> Result<Vec<Block>> {

@@ -14,8 +14,12 @@ pub(super) fn machine(card: &Card) -> Vec<Block> {
     let tools: String =
         tools.iter().filter_map(|(tool, version)| Some(format!(", {tool} {}", version.as_ref()?))).collect();
     let cache = if card.hot { "hot" } else { "cold" };
+    let failed = match card.records.iter().filter(|record| !record.passed()).count() {
+        0 => String::new(),
+        count => format!(" Cases that were wrong or did not run, and are in no figure: {count}."),
+    };
     vec![Block::Text(format!(
-        "Measured on one {} ({}, {} SMs){tools}. Speeds are medians of short bursts with a {cache} cache.",
+        "Measured on one {} ({}, {} SMs){tools}. Speeds are medians of short bursts with a {cache} cache.{failed}",
         machine.device, machine.target, machine.sms
     ))]
 }

@@ -32,7 +32,8 @@ pub(super) fn charts(card: &Card) -> Result<Vec<Block>> {
         };
         let mut series = vec![line("cuBLAS", Colour::Neutral, sizes.iter().filter_map(fastest_peer).collect())];
         series.retain(|peer| !peer.points.is_empty());
-        for (index, (variant, runs)) in grouped(runs, |timed| &timed.record.case.variant).into_iter().enumerate() {
+        let variants = grouped(runs, |timed| &timed.record.case.variant).into_iter();
+        for (index, (variant, runs)) in variants.filter(|(_, runs)| runs.len() > 1).enumerate() {
             let points = runs.iter().map(|timed| Point::at(size(timed) as f64, timed.tflops)).collect();
             series.push(line(variant, Colour::Nth(index), points));
         }
