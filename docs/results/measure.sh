@@ -7,6 +7,7 @@
 #
 # Results go beside this script, or into $RESULTS. A step that fails doesn't stop the others.
 set -u
+shopt -s nullglob
 
 ladder() { oxgemm bench --suite ladder --out ladder.json; }
 suite() { oxgemm bench --suite shapes --dtype f32,tf32,f16,bf16 --out suite.json; }
@@ -18,7 +19,7 @@ sweep() { oxgemm bench --suite sizes --dtype f32,f16 --out sweep.json; }
 sustained() { oxgemm bench --size 4096,8192 --dtype f16 --layout nt --sustained --out sustained.json; }
 fairness() { oxgemm bench --suite shapes --variant cublas --dtype f16 --out fairness.json; }
 timeline() { oxgemm timeline --out timeline && rm timeline.trace.json timeline.svg; }
-docs() { oxgemm report ./*.json --update "$root/README.md" "$root"/docs/*.md; }
+docs() { oxgemm report ./*.json --update "$root"/*.md "$root"/docs/*.md; }
 
 measuring=(ladder suite split accuracy primitives profile sweep sustained fairness timeline)
 root=$(cd "$(dirname "$0")/../.." && pwd)

@@ -49,9 +49,7 @@ impl Collection {
         }
         collection.missing.extend(arrays.gaps());
         for card in &mut collection.cards {
-            keep_latest(&mut card.records, |record| {
-                (record.case.clone(), record.accuracy.is_some(), record.sustained.is_some())
-            });
+            keep_latest(&mut card.records, |record| (record.case.clone(), record.accuracy.is_some()));
             keep_latest(&mut card.primitives, |primitive| primitive.name.clone());
             keep_latest(&mut card.profiles, |profile| profile.name());
             keep_latest(&mut card.schedules, |schedule| schedule.name.clone());

@@ -78,7 +78,7 @@ fn markup(blocks: &[Block]) -> Markup {
         @for block in blocks {
             @match block {
                 Block::Text(text) => p { (text) },
-                Block::Chart { description, svg } => div.scroll role="img" aria-label=(description) { (PreEscaped(svg)) },
+                Block::Chart { description, svg } => div.scroll tabindex="0" role="img" aria-label=(description) { (PreEscaped(svg)) },
                 Block::Table(table) => div.scroll tabindex="0" {
                     @let numeric: Vec<_> = (0..table.header.len()).map(|column| table.is_numeric(column)).collect();
                     table {

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::{Block, Card, Timed, grouped};
+use super::{Block, Card, Timed, contender, grouped};
 use crate::cli::chart::{Colour, Mark, Plot, Point, Scale, Series, Unit};
 use crate::cli::numbers::or_dash;
 use crate::cli::output::Table;
 use crate::cli::report::document::introduced;
-use crate::cli::results::{Accuracy, Record};
+use crate::cli::results::{Accuracy, ErrorStats, Record};
 
 type Measured<'a> = (&'a Record, &'a Accuracy);
 
@@ -19,32 +19,43 @@ fn by_data(card: &Card) -> Vec<([String; 2], Vec<Measured<'_>>)> {
 }
 
 fn name(record: &Record) -> String {
-    match record.case.variant.as_str() {
-        "auto" => record.case.dtype.clone(),
-        "split" => "split".to_owned(),
-        variant => format!("{} ({variant})", record.case.dtype),
+    match (record.case.variant.as_str(), record.case.dtype.as_str()) {
+        (variant, "f32") => format!("{variant} f32"),
+        _ => contender(record),
     }
 }
 
-pub(super) fn table(card: &Card) -> Vec<Block> {
-    let rows = by_data(card);
-    let columns = grouped(rows.iter().flat_map(|(_, measured)| measured), |(record, _)| name(record));
-    if columns.is_empty() {
-        return Vec::new();
+fn cell(errors: Option<ErrorStats>) -> String {
+    or_dash(errors, |errors| {
+        let [rms, worst] = [errors.rms, errors.worst].map(|error| error.unwrap_or(f64::INFINITY));
+        format!("{rms:.1e} ({worst:.1e})")
+    })
+}
+
+/// The f32 variants on each kind of data, and then the narrower types.
+pub(super) fn tables(card: &Card) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for is_f32 in [true, false] {
+        let mut rows = by_data(card);
+        rows.retain_mut(|(_, measured)| {
+            measured.retain(|(record, _)| (record.case.dtype == "f32") == is_f32);
+            !measured.is_empty()
+        });
+        let columns = grouped(rows.iter().flat_map(|(_, measured)| measured), |(record, _)| name(record));
+        let mut table =
+            Table::new(["Data", "Shape", "cuBLAS f32"].into_iter().chain(columns.iter().map(|(name, _)| &**name)));
+        for (data, measured) in &rows {
+            let peer = measured.iter().find_map(|(_, accuracy)| accuracy.cublas_f32);
+            let ours = |column: &String| Some(measured.iter().find(|(record, _)| name(record) == *column)?.1.ours);
+            let errors = [peer].into_iter().chain(columns.iter().map(|(column, _)| ours(column)));
+            table.row(data.iter().cloned().chain(errors.map(cell)));
+        }
+        blocks.extend((!rows.is_empty()).then_some(Block::Table(table)));
     }
-    let mut table =
-        Table::new(["Data", "Shape", "cuBLAS f32"].into_iter().chain(columns.iter().map(|(name, _)| &**name)));
-    for (data, measured) in &rows {
-        let peer = measured.iter().find_map(|(_, accuracy)| accuracy.cublas_f32);
-        let ours =
-            columns.iter().map(|(column, _)| Some(measured.iter().find(|(record, _)| name(record) == *column)?.1.ours));
-        let errors = [peer]
-            .into_iter()
-            .chain(ours)
-            .map(|errors| or_dash(errors, |errors| format!("{:.1e}", errors.rms.unwrap_or(f64::INFINITY))));
-        table.row(data.iter().cloned().chain(errors));
-    }
-    introduced("Root-mean-square error against f64, each element's divided by its Σ|a||b|:", vec![Block::Table(table)])
+    introduced(
+        "Errors against f64, each element's over its Σ|a||b|: the root mean square, and in brackets the worst.",
+        blocks,
+    )
 }
 
 /// For the first data that was timed.

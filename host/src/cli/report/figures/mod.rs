@@ -36,7 +36,7 @@ const FIGURES: [(&str, Figure); 24] = [
     ("split", |card| Ok(suite::split(card))),
     ("sustained", |card| Ok(suite::sustained(card))),
     ("fairness", |card| Ok(suite::fairness(card))),
-    ("accuracy", |card| Ok(accuracy::table(card))),
+    ("accuracy", |card| Ok(accuracy::tables(card))),
     ("accuracy-chart", accuracy::chart),
     ("primitives", |card| Ok(lab::findings(card))),
     ("primitives-all", |card| Ok(lab::tables(card))),

@@ -13,8 +13,9 @@ use crate::cli::results::{CUBLAS, GIVEN, Record, UNALIGNED, geometric_mean};
 fn suite(card: &Card) -> impl Iterator<Item = Timed<'_>> {
     Timed::all(card).filter(|timed| {
         let record = timed.record;
-        let has_own_figure =
-            ["ladder", "sweep"].contains(&&*record.case.group) || record.sustained.is_some() || is_split(timed);
+        let has_own_figure = ["ladder", "sweep"].contains(&&*record.case.group)
+            || (record.case.group == GIVEN && record.sustained.is_some())
+            || is_split(timed);
         timed.peer().is_some() && record.case.variant != CUBLAS && !has_own_figure
     })
 }
@@ -96,7 +97,8 @@ pub(super) fn split(card: &Card) -> Vec<Block> {
             hundredths(peer.ratio),
         ])
     });
-    Block::table(["Shape", "Data", "split, TFLOP/s", "cuBLAS f32, TFLOP/s", "Ratio"], rows)
+    let table = Block::table(["Shape", "Data", "split, TFLOP/s", "cuBLAS f32, TFLOP/s", "Ratio"], rows);
+    introduced("f32 on tensor cores, with every pass counted:", table)
 }
 
 pub(super) fn sustained(card: &Card) -> Vec<Block> {
