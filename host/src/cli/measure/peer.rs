@@ -5,7 +5,7 @@ use cpu_ref::Element;
 
 use super::Stage;
 use super::cublas::{Algorithm, Cublas, Gemm};
-use super::timer::{Lap, Pace, Timer, calls_in};
+use super::timer::{Pace, Side, Timer, calls_in};
 use crate::backend::element_of;
 
 /// The length of a sample, and the number of rounds, in the race among the algorithms.
@@ -40,11 +40,9 @@ impl<'a> Peer<'a> {
         let best_ms = keep_finalists(&mut field).context("it has no algorithm for this problem on this card")?;
 
         let calls = calls_in(HEAT_MS, best_ms);
-        // SAFETY: the laps are dropped here, while the stage is still borrowed.
-        let capture =
-            |&(algorithm, _): &(Algorithm, f64)| unsafe { timer.capture(calls, &|index| call(algorithm, index)) };
-        let laps = field.iter().map(capture).collect::<Result<Vec<Lap>>>()?;
-        let (times, _) = timer.race(&laps.iter().collect::<Vec<_>>(), HEAT_ROUNDS, Pace::Burst { cold })?;
+        let side =
+            |&(algorithm, _): &(Algorithm, f64)| Side { calls, call: Box::new(move |index| call(algorithm, index)) };
+        let (times, _) = timer.race(&field.iter().map(side).collect::<Vec<_>>(), HEAT_ROUNDS, Pace::Burst { cold })?;
         let results = field.iter().zip(times).map(|(&(algorithm, _), time)| (algorithm, time.median));
         let (algorithm, call_ms) = results.min_by(|x, y| x.1.total_cmp(&y.1)).expect("there is a finalist");
         Ok((Self { gemm, algorithm }, call_ms))

@@ -14,10 +14,12 @@ pub const MAX_CALLS: usize = 200;
 /// The longest rest after a burst.
 const MAX_REST_MS: f64 = 10.0;
 
-/// Calls captured for replay. It must not outlive the memory that they use.
-pub struct Lap {
-    graph: Graph,
-    calls: usize,
+/// One side of a race.
+pub struct Side<'a> {
+    /// How many calls make a lap.
+    pub calls: usize,
+    /// Queues the call with this index on the timer's stream.
+    pub call: Box<dyn Fn(usize) -> Result<()> + 'a>,
 }
 
 /// How many calls of `call_ms` each fill a sample.
@@ -69,18 +71,8 @@ impl Timer {
         self.elapsed().inspect(|&busy_ms| rest(busy_ms))
     }
 
-    /// Captures `call(0)` to `call(calls - 1)`.
-    ///
-    /// # Safety
-    /// The memory that the calls use must outlive the result.
-    pub unsafe fn capture(&self, calls: usize, call: &dyn Fn(usize) -> Result<()>) -> Result<Lap> {
-        // A library that allocates on its first sight of a capture must not spoil it.
-        let _relaxed = Relaxed::enter()?;
-        Ok(Lap { graph: Graph::capture(self.stream(), || (0..calls).try_for_each(call))?, calls })
-    }
-
     /// Times the sides in turn. Every other round runs backwards, so that none always goes first.
-    pub fn race(&self, sides: &[&Lap], rounds: u32, pace: Pace) -> Result<(Vec<Timing>, Option<Clocks>)> {
+    pub fn race(&self, sides: &[Side], rounds: u32, pace: Pace) -> Result<(Vec<Timing>, Option<Clocks>)> {
         let mut samples = vec![Vec::new(); sides.len()];
         let mut readings = Vec::new();
         for round in 0..rounds {
@@ -90,8 +82,8 @@ impl Timer {
                 let asks = turn + 1 == sides.len() && (rounds - 1 - round).is_multiple_of(3);
                 let readings = asks.then_some(&mut readings);
                 samples[side].push(match pace {
-                    Pace::Burst { cold } => self.burst(sides[side], cold, readings)?,
-                    Pace::Sustained { sample_ms } => self.sustain(sides[side], sample_ms, readings)?,
+                    Pace::Burst { cold } => self.burst(&sides[side], cold, readings)?,
+                    Pace::Sustained { sample_ms } => self.sustain(&sides[side], sample_ms, readings)?,
                 });
             }
         }
@@ -100,25 +92,37 @@ impl Timer {
     }
 
     /// Milliseconds per call, from one replay.
-    fn burst(&self, lap: &Lap, cold: bool, readings: Option<&mut Vec<Reading>>) -> Result<f64> {
-        // Either lead-in also keeps the card busy while the host queues the replay, so that the wait isn't timed.
-        if cold { self.sweep() } else { self.replay(lap, 1) }?;
-        self.between_events(&|| self.replay(lap, 1))?;
-        let lap_ms = self.elapsed()?;
+    fn burst(&self, side: &Side, cold: bool, readings: Option<&mut Vec<Reading>>) -> Result<f64> {
+        let lap_ms = {
+            let lap = self.capture(side)?;
+            // Either lead-in also keeps the card busy while the host queues the replay, so that the wait isn't timed.
+            if cold { self.sweep() } else { self.replay(&lap, 1) }?;
+            self.between_events(&|| self.replay(&lap, 1))?;
+            self.elapsed()?
+        };
         self.read_clocks(readings);
         rest(if cold { lap_ms } else { 2.0 * lap_ms });
-        Ok(lap_ms / lap.calls as f64)
+        Ok(lap_ms / side.calls as f64)
     }
 
-    fn sustain(&self, lap: &Lap, sample_ms: f64, readings: Option<&mut Vec<Reading>>) -> Result<f64> {
-        self.between_events(&|| self.replay(lap, 1))?;
+    fn sustain(&self, side: &Side, sample_ms: f64, readings: Option<&mut Vec<Reading>>) -> Result<f64> {
+        let lap = self.capture(side)?;
+        self.between_events(&|| self.replay(&lap, 1))?;
         let replays = (sample_ms / 2.0 / self.elapsed()?).ceil() as usize;
         // The first half is not timed: the clock is still settling from the other side's draw of power.
-        self.replay(lap, replays)?;
-        self.between_events(&|| self.replay(lap, replays))?;
+        self.replay(&lap, replays)?;
+        self.between_events(&|| self.replay(&lap, replays))?;
         let total_ms = self.elapsed()?;
         self.read_clocks(readings);
-        Ok(total_ms / (lap.calls * replays) as f64)
+        Ok(total_ms / (side.calls * replays) as f64)
+    }
+
+    /// Each sample gets a graph of its own. Two graphs of the same calls that exist together can differ by up to
+    /// 0.4 µs a kernel, at every replay, which would favour one side by 2% on small shapes.
+    fn capture(&self, side: &Side) -> Result<Graph> {
+        // A library that allocates on its first sight of a capture must not spoil it.
+        let _relaxed = Relaxed::enter()?;
+        Graph::capture(self.stream(), || (0..side.calls).try_for_each(&side.call))
     }
 
     fn read_clocks(&self, readings: Option<&mut Vec<Reading>>) {
@@ -133,9 +137,9 @@ impl Timer {
         Ok((0..2).try_for_each(|_| unsafe { self.stream().copy(start + half as u64, start, half) })?)
     }
 
-    fn replay(&self, lap: &Lap, times: usize) -> Result<()> {
-        // SAFETY: `capture`'s caller keeps the memory for as long as the lap, and `elapsed` waits for the replays.
-        Ok((0..times).try_for_each(|_| unsafe { lap.graph.launch(self.stream()) })?)
+    fn replay(&self, lap: &Graph, times: usize) -> Result<()> {
+        // SAFETY: the side's memory is fit for its calls while it is borrowed, and `elapsed` waits for the replays.
+        Ok((0..times).try_for_each(|_| unsafe { lap.launch(self.stream()) })?)
     }
 
     fn between_events(&self, work: &dyn Fn() -> Result<()>) -> Result<()> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use cpu_ref::{Coverage, Matrix, Reference, Yardstick};
 
 use super::peer::{self, Peer};
-use super::timer::{Lap, Pace, Timer, calls_in};
+use super::timer::{Pace, Side, Timer, calls_in};
 use super::{Inputs, Meter, Stage};
 use crate::cli::results::{Accuracy, Case, ErrorStats, Record, Speed};
 use crate::cli::status::Failure;
@@ -17,6 +17,9 @@ use crate::plan::Plan;
 const BUDGET_MS: f64 = 250.0;
 const ROUNDS: [u32; 2] = [4, 10];
 const SUSTAINED_ROUNDS: u32 = 6;
+
+/// About how much a call outside a graph may overstate its time.
+const GLANCE_MS: f64 = 0.005;
 
 /// The most elements of a full reference that are kept for the next side, at 16 bytes each.
 const MOST_KEPT: u64 = 1 << 24;
@@ -57,16 +60,10 @@ pub struct Standard<'a> {
     pub cublas_f32: Option<ErrorStats>,
 }
 
-/// A side, captured for timing.
-struct Runner {
-    lap: Lap,
-    call_ms: f64,
-}
-
 pub struct Trial<'a> {
     meter: &'a Meter<'a>,
-    /// Chosen when first needed. It comes before the stage, because its lap must be dropped first.
-    peer: OnceCell<Option<(Peer<'a>, Runner)>>,
+    /// Chosen when first needed, with the milliseconds that a call takes.
+    peer: OnceCell<Option<(Peer<'a>, f64)>>,
     stage: Stage<'a>,
     /// `None` if it is too large to keep, and is computed again for each side.
     reference: Option<Reference<'a>>,
@@ -157,52 +154,38 @@ impl<'a> Trial<'a> {
         }
     }
 
-    fn peer(&self) -> Option<&(Peer<'a>, Runner)> {
-        let (meter, stage) = (self.meter, &self.stage);
-        let choose = |cublas, timer: &Timer| -> Result<_> {
-            let (peer, call_ms) = Peer::fastest(cublas, stage, timer, meter.settings.is_cold())?;
-            // SAFETY: the peer was made for this stage, which outlives the lap.
-            let lap = unsafe {
-                timer.capture(calls_in(meter.settings.sample_ms, call_ms), &|index| peer.queue(stage, index))
-            }?;
-            Ok((peer, Runner { lap, call_ms }))
+    fn peer(&self) -> Option<&(Peer<'a>, f64)> {
+        let (meter, shape) = (self.meter, self.stage.inputs.spec.shape);
+        let choose = || {
+            let fastest = Peer::fastest(meter.cublas()?, &self.stage, self.timer()?, meter.settings.is_cold());
+            fastest.inspect_err(|error| note!("no cuBLAS time for {shape}: {error:#}")).ok()
         };
-        let shape = stage.inputs.spec.shape;
-        let chosen = || {
-            choose(meter.cublas()?, self.timer()?)
-                .inspect_err(|error| note!("no cuBLAS time for {shape}: {error:#}"))
-                .ok()
-        };
-        self.peer.get_or_init(chosen).as_ref()
-    }
-
-    fn capture(&self, timer: &Timer, plan: Option<&Plan>) -> Result<Runner> {
-        let call_ms = timer.glance(&|| self.queue(plan, 0))?;
-        // Sides of like speed make the same calls on the same buffers.
-        let peer_ms =
-            self.peer().map(|(_, peer)| peer.call_ms).filter(|peer_ms| (0.5..2.0).contains(&(peer_ms / call_ms)));
-        let calls = calls_in(self.meter.settings.sample_ms, peer_ms.unwrap_or(call_ms));
-        // SAFETY: the stage outlives the lap, which ends with the race.
-        Ok(Runner { lap: unsafe { timer.capture(calls, &|index| self.queue(plan, index)) }?, call_ms })
+        self.peer.get_or_init(choose).as_ref()
     }
 
     fn time(&self, timer: &Timer, entries: &mut [&mut Entry]) -> Result<()> {
         let (settings, peer) = (self.meter.settings, self.peer());
-        let ours =
-            entries.iter().map(|entry| self.capture(timer, entry.plan.as_deref())).collect::<Result<Vec<_>>>()?;
-        let runners: Vec<_> = ours.iter().chain(peer.map(|(_, runner)| runner)).collect();
-        let laps: Vec<_> = runners.iter().map(|runner| &runner.lap).collect();
+        let peer_ms = peer.map(|&(_, call_ms)| call_ms);
+        let (mut sides, mut round_ms) = (Vec::new(), 0.0);
+        for plan in entries.iter().map(|entry| entry.plan.clone()).chain(peer.map(|_| None)) {
+            let own_ms = timer.glance(&|| self.queue(plan.as_deref(), 0))?;
+            // Sides of like speed make the same calls on the same buffers.
+            let call_ms =
+                peer_ms.filter(|peer_ms| (0.5 * own_ms - GLANCE_MS..2.0 * own_ms).contains(peer_ms)).unwrap_or(own_ms);
+            let calls = calls_in(settings.sample_ms, call_ms);
+            sides.push(Side { calls, call: Box::new(move |index| self.queue(plan.as_deref(), index)) });
+            round_ms += own_ms.max(settings.sample_ms);
+        }
         let race = |rounds, pace| -> Result<Vec<Speed>> {
-            let (mut times, clocks) = timer.race(&laps, rounds, pace)?;
+            let (mut times, clocks) = timer.race(&sides, rounds, pace)?;
             let peer = peer.and_then(|(peer, _)| Some((times.pop()?, peer.algorithm.to_string())));
             let speed = |time| Speed::new(self.stage.inputs.spec.shape, time, peer.clone(), clocks.clone());
             Ok(times.into_iter().map(speed).collect())
         };
 
-        let round_ms = runners.iter().map(|runner| runner.call_ms.max(settings.sample_ms)).sum();
         let burst =
             race(settings.rounds.unwrap_or(rounds_within_budget(round_ms)), Pace::Burst { cold: settings.is_cold() })?;
-        let samples = f64::from(SUSTAINED_ROUNDS) * laps.len() as f64;
+        let samples = f64::from(SUSTAINED_ROUNDS) * sides.len() as f64;
         let sustain = |seconds: f64| race(SUSTAINED_ROUNDS, Pace::Sustained { sample_ms: 1e3 * seconds / samples });
         let mut sustained = settings.sustained_s.map(sustain).transpose()?.into_iter().flatten();
         for (entry, burst) in entries.iter_mut().zip(burst) {
