@@ -60,7 +60,12 @@ impl Counter {
 
     pub fn into_lines(self) -> BTreeMap<(Line, &'static str), Cost> {
         let mut lines = BTreeMap::<_, Cost>::new();
-        for ((site, instruction), cost) in self.costs {
+        for ((site, instruction), mut cost) in self.costs {
+            if instruction == "cp.async" {
+                // Each line of global memory is written in a pass of its own, which the hardware counts as a conflict.
+                let extra = cost.global_passes.saturating_sub(cost.shared_wavefronts);
+                cost += Cost { shared_wavefronts: extra, shared_bank_conflicts: extra, ..Cost::default() };
+            }
             *lines.entry((Line::from(&site), instruction)).or_default() += cost;
         }
         lines

@@ -184,6 +184,18 @@ fn requests_are_counted_by_warp() {
 }
 
 #[test]
+fn a_cp_async_takes_a_pass_for_each_line_that_it_reads() {
+    let mut launch = launch(1, 32);
+    launch.count = true;
+    let gather = |x: u64| {
+        let from = x.next_multiple_of(128) + u64::from(thread() / 8 * 256 + thread() % 8 * 4);
+        cp_async::<4>(SHARED + 4 * thread(), from, 4);
+    };
+    let total = run(&launch, gather).unwrap().total();
+    assert_eq!((total.global_sectors, total.shared_wavefronts, total.shared_bank_conflicts), (4, 4, 3));
+}
+
+#[test]
 fn launches_that_no_card_allows() {
     let changes: [fn(&mut Launch); 4] =
         [|l| l.block = [1025, 1, 1], |l| l.grid = [0, 1, 1], |l| l.cluster = [2, 1, 1], |l| l.shared_bytes = 1 << 20];
