@@ -1,25 +1,21 @@
 //! Runs plans on a card.
 
-use std::collections::HashMap;
-use std::ptr;
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::sync::{Mutex, PoisonError};
 
 use kernels_gpu::KernelInfo;
 
+use super::functions::Functions;
 use super::scratch::Scratch;
 use super::{Call, Policy};
-use crate::driver::{self, Attribute, Capture, Context, Function, Geometry, Relaxed, Stream, StreamRef};
+use crate::driver::{self, Attribute, Capture, Context, Geometry, Relaxed, Stream, StreamRef};
 use crate::plan::{Bindings, Launch, Plan};
-use crate::{Card, Error, Result, ptx};
+use crate::{Card, Error, Result};
 
 /// What we keep in one context, for as long as the process lasts.
 pub struct Gpu {
     context: Context,
     card: Card,
-    /// By the address of each kernel's description. Never unloaded: a caller's graph may hold one.
-    functions: RwLock<HashMap<usize, &'static Function>>,
-    /// Held while compiling, so that threads which need the same kernel compile it once.
-    compiler: Mutex<()>,
+    functions: Functions,
     scratch: Scratch,
     /// For calls that wait for their end.
     stream: Stream,
@@ -34,8 +30,8 @@ impl Gpu {
         }
         let (_bound, _relaxed) = (context.bind()?, Relaxed::enter()?);
         let (card, scratch, stream) = (describe(context)?, Scratch::new(context)?, Stream::new(context)?);
-        let (functions, compiler) = Default::default();
-        let gpu = &*Box::leak(Box::new(Self { context, card, functions, compiler, scratch, stream }));
+        let functions = Functions::new(context);
+        let gpu = &*Box::leak(Box::new(Self { context, card, functions, scratch, stream }));
         all.push(gpu);
         Ok(gpu)
     }
@@ -79,8 +75,7 @@ impl Gpu {
         stream: StreamRef,
     ) -> Result<()> {
         let _bound = self.context.bind()?;
-        // A later kernel that fails to load must not leave C half done.
-        plan.launches.iter().skip(1).try_for_each(|launch| self.function(launch.kernel).map(drop))?;
+        self.functions.prepare(plan)?;
         let queue = |scratch| {
             let bindings = call.bindings(scratch, &driver::encode_tensor_map);
             // SAFETY: the caller's promise.
@@ -106,7 +101,7 @@ impl Gpu {
         let Launch { kernel, grid, block, cluster, shared_bytes, overlaps, .. } = *launch;
         let (geometry, params) = (Geometry { grid, block, cluster, shared_bytes, overlaps }, launch.params(bindings)?);
         // SAFETY: a launch makes its own kernel's parameter, and the caller vouches for the memory.
-        unsafe { self.function(kernel)?.launch(&geometry, params.as_ptr(), stream) }
+        unsafe { self.functions.get(kernel)?.launch(&geometry, params.as_ptr(), stream) }
     }
 
     /// Has `queue` put work on a stream, and waits for it even if `queue` then fails.
@@ -114,26 +109,9 @@ impl Gpu {
         queue(self.stream.get()).and(self.stream.get().synchronize())
     }
 
-    /// A kernel, which the driver compiles at its first use.
-    fn function(&self, kernel: &'static KernelInfo) -> Result<&'static Function> {
-        let key = ptr::from_ref(kernel).addr();
-        let loaded = || self.functions.read().unwrap_or_else(PoisonError::into_inner).get(&key).copied();
-        if let Some(function) = loaded() {
-            return Ok(function);
-        }
-        let _alone = self.compiler.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(function) = loaded() {
-            return Ok(function);
-        }
-        self.compile(kernel)
-    }
-
     /// Compiles a kernel ahead of its first use. Several threads may compile different ones at once.
-    pub(crate) fn compile(&self, kernel: &'static KernelInfo) -> Result<&'static Function> {
-        let key = ptr::from_ref(kernel).addr();
-        let function = &*Box::leak(Box::new(Function::load(self.context, ptx::for_kernel(kernel)?, kernel.name)?));
-        self.functions.write().unwrap_or_else(PoisonError::into_inner).insert(key, function);
-        Ok(function)
+    pub fn compile(&self, kernel: &'static KernelInfo) -> Result<()> {
+        self.functions.get(kernel).map(drop)
     }
 
     /// Refuses addresses that the card can't reach: a kernel's fault would ruin the caller's context.

@@ -3,6 +3,7 @@
 mod buffer;
 mod call;
 pub mod emulator;
+mod functions;
 mod gpu;
 #[cfg(feature = "cli")]
 mod mirror;

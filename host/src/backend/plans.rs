@@ -1,8 +1,9 @@
 //! Remembering plans, and choosing another when scratch memory is short.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
+
+use rustc_hash::FxHashMap;
 
 use super::Backend;
 use crate::plan::{self, Plan};
@@ -13,11 +14,11 @@ const MOST_PLANS: usize = 4096;
 
 /// Plans by problem, variant and limit on scratch memory.
 #[derive(Default)]
-pub struct Plans(RwLock<HashMap<(Problem, Variant, u64), Arc<Plan>>>);
+pub struct Plans(RwLock<FxHashMap<(Problem, Variant, u64), Arc<Plan>>>);
 
 impl Plans {
     pub fn clear(&self) {
-        *self.0.write().unwrap_or_else(PoisonError::into_inner) = HashMap::new();
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = FxHashMap::default();
     }
 }
 
