@@ -104,18 +104,23 @@ fn shards_share_the_problems() {
 #[test]
 fn compare_tells_change_from_noise() {
     let sandbox = Sandbox::new();
-    let mut old = sandbox.run("bench --variant naive --size 1,2,3,4,5,6 --json").json();
+    let mut old = sandbox.run("bench --variant naive --size 1,2,3,4,5,6,7 --json").json();
     let mut new = old.clone();
-    (0..6).for_each(|index| set_time(&mut old["results"][index], 1.0, 0.005));
+    (0..7).for_each(|index| set_time(&mut old["results"][index], 1.0, 0.005));
     for (index, (median, spread)) in [(0.9, 0.005), (1.1, 0.005), (1.005, 0.005), (1.1, 0.2)].into_iter().enumerate() {
         set_time(&mut new["results"][index], median, spread);
     }
-    new["results"][4]["check"]["passed"] = json!(false);
+    set_time(&mut new["results"][4], 0.95, 0.005);
+    for record in [&mut old, &mut new].map(|file| &mut file["results"][4]) {
+        let (time, tflops) = (&record["time_ms"], &record["tflops"]);
+        record["cublas"] = json!({"time_ms": time, "tflops": tflops, "ratio": 1, "interval": [1, 1], "algorithm": ""});
+    }
+    new["results"][5]["check"]["passed"] = json!(false);
     new["results"].as_array_mut().unwrap().pop();
     sandbox.write("old.json", old.to_string());
     sandbox.write("new.json", new.to_string());
     let verdicts = column(&sandbox.run("bench --compare old.json new.json --json").json(), "changes", "/verdict");
-    assert_eq!(verdicts, json!(["faster", "slower", "noise", "noise", "FAILS", "only in old"]));
+    assert_eq!(verdicts, json!(["faster", "slower", "noise", "noise", "as cuBLAS", "FAILS", "only in old"]));
     assert!(sandbox.run("bench --compare old.json new.json").ok().stdout.contains("1.111"));
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::rows::printable;
 use crate::cli::numbers::{figure, or_dash};
 use crate::cli::output::{Table, print_json};
-use crate::cli::results::{Case, FORMAT, Record, ResultFile, geometric_mean};
+use crate::cli::results::{Case, FORMAT, Record, ResultFile, Speed, Timing, geometric_mean};
 
 /// Two runs differ in their buffers and the card's temperature, which the samples within a run don't show.
 const BETWEEN_RUNS: f64 = 1.01;
@@ -22,14 +22,16 @@ struct Change<'a> {
     /// New speed over old.
     speedup: Option<f64>,
     interval: Option<[f64; 2]>,
+    cublas_speedup: Option<f64>,
     verdict: &'static str,
 }
 
 impl<'a> Change<'a> {
     fn new(case: &'a Case, old: Option<&Record>, new: Option<&Record>) -> Self {
-        let measured = old
-            .zip(new)
-            .and_then(|(old, new)| Some(new.burst.time_ms.as_ref()?.speedup_over(old.burst.time_ms.as_ref()?)));
+        let speedup_of =
+            |time: fn(&Speed) -> Option<&Timing>| Some(time(&new?.burst)?.speedup_over(time(&old?.burst)?));
+        let measured = speedup_of(|speed| speed.time_ms.as_ref());
+        let cublas_speedup = speedup_of(|speed| Some(&speed.cublas.as_ref()?.time_ms)).map(|(speedup, _)| speedup);
         let interval = measured.map(|(_, [low, high])| [low / BETWEEN_RUNS, high * BETWEEN_RUNS]);
         let verdict = match (old.map(Record::passed), new.map(Record::passed), interval) {
             (_, None, _) => "only in old",
@@ -38,12 +40,27 @@ impl<'a> Change<'a> {
             (None, ..) => "only in new",
             (Some(false), ..) => "fixed",
             (.., None) => "not timed",
-            (.., Some([low, _])) if low > 1.0 => "faster",
-            (.., Some([_, high])) if high < 1.0 => "slower",
-            _ => "noise",
+            (.., Some([low, high])) if (low..=high).contains(&1.0) => "noise",
+            // Two cards of one model differ by a few percent, and then cuBLAS moves with us.
+            (.., Some([low, high])) if cublas_speedup.is_some_and(|peer| (low..=high).contains(&peer)) => "as cuBLAS",
+            (.., Some([low, _])) => {
+                if low > 1.0 {
+                    "faster"
+                } else {
+                    "slower"
+                }
+            }
         };
         let [old_tflops, new_tflops] = [old, new].map(|record| record?.burst.tflops);
-        Self { case, old_tflops, new_tflops, speedup: measured.map(|(speedup, _)| speedup), interval, verdict }
+        Self {
+            case,
+            old_tflops,
+            new_tflops,
+            speedup: measured.map(|(speedup, _)| speedup),
+            interval,
+            cublas_speedup,
+            verdict,
+        }
     }
 }
 
@@ -80,9 +97,18 @@ pub fn run(old_path: &Path, new_path: &Path, json: bool) -> Result<()> {
     if json {
         return print_json(&serde_json::json!({ "format": FORMAT, "mean_speedup": mean, "changes": changes }));
     }
-    let mut table =
-        Table::new(["name", "case", "data", "old TFLOP/s", "new TFLOP/s", "new/old", "interval", "verdict"]);
-    for Change { case, old_tflops, new_tflops, speedup, interval, verdict } in changes {
+    let mut table = Table::new([
+        "name",
+        "case",
+        "data",
+        "old TFLOP/s",
+        "new TFLOP/s",
+        "new/old",
+        "interval",
+        "cuBLAS new/old",
+        "verdict",
+    ]);
+    for Change { case, old_tflops, new_tflops, speedup, interval, cublas_speedup, verdict } in changes {
         table.row([
             printable(&case.name),
             printable(&case.to_string()),
@@ -91,6 +117,7 @@ pub fn run(old_path: &Path, new_path: &Path, json: bool) -> Result<()> {
             or_dash(new_tflops, figure),
             or_dash(speedup, |speedup| format!("{speedup:.3}")),
             or_dash(interval, |[low, high]| format!("{low:.3} to {high:.3}")),
+            or_dash(cublas_speedup, |speedup| format!("{speedup:.3}")),
             verdict.into(),
         ]);
     }
