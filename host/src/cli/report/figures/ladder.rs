@@ -32,7 +32,7 @@ pub(super) struct Rung<'a> {
 }
 
 impl<'a> Rung<'a> {
-    pub(super) fn name(&self) -> &'a str {
+    pub(super) fn variant(&self) -> &'a str {
         &self.timed.record.case.variant
     }
 
@@ -58,7 +58,7 @@ fn climb<'a>(card: &'a Card, runs: &[Timed<'a>]) -> Vec<Rung<'a>> {
         let case = &timed.record.case;
         // `split` returns to f32, so it competes with the last f32 rung.
         let before = rungs.iter().rfind(|rung| rung.dtype() == case.dtype).or(rungs.last());
-        let gain = before.map(|rung| (rung.name(), timed.tflops / rung.timed.tflops));
+        let gain = before.map(|rung| (rung.variant(), timed.tflops / rung.timed.tflops));
         let profile = card.profiles.iter().find(|profile| profile.is_of(case));
         rungs.push(Rung { timed, removes, gain, profile });
     }
@@ -70,7 +70,7 @@ pub(super) fn table(card: &Card) -> Vec<Block> {
     let Some(first) = rungs.first() else { return Vec::new() };
     let row = |rung: &Rung| {
         [
-            rung.name().to_owned(),
+            rung.variant().to_owned(),
             format!("{} {}", rung.dtype(), rung.timed.record.case.layout),
             figure(rung.timed.tflops),
             or_dash(rung.gain, |(_, gain)| format!("{gain:.2}×")),
@@ -104,7 +104,7 @@ pub(super) fn chart(card: &Card) -> Result<Vec<Block>> {
         let colour = Colour::Nth(index);
         let bar = |name: &str, value, colour| Bar { name: name.to_owned(), value, note: figure(value), colour };
         legend.push((dtype.to_owned(), colour));
-        bars.extend(rungs.iter().map(|rung| bar(rung.name(), rung.timed.tflops, colour)));
+        bars.extend(rungs.iter().map(|rung| bar(rung.variant(), rung.timed.tflops, colour)));
         let peer = rungs.iter().filter_map(|rung| rung.timed.peer()).map(|peer| peer.tflops).reduce(f64::max);
         bars.extend(peer.map(|tflops| bar(&format!("cuBLAS {dtype}"), tflops, Colour::Neutral)));
     }
@@ -116,7 +116,7 @@ pub(super) fn chart(card: &Card) -> Result<Vec<Block>> {
 pub(super) fn rung(card: &Card, variant: &str) -> Result<Vec<Block>> {
     let names = REMOVES.map(|(name, _)| name);
     ensure!(names.contains(&variant), "there is no rung {variant:?}; there are {}", names.join(", "));
-    let Some(rung) = rungs(card).into_iter().find(|rung| rung.name() == variant) else { return Ok(Vec::new()) };
+    let Some(rung) = rungs(card).into_iter().find(|rung| rung.variant() == variant) else { return Ok(Vec::new()) };
     let gain = rung.gain.map(|(before, gain)| format!(", {gain:.2}× {before}")).unwrap_or_default();
     let peer = rung.timed.ratio().map(|ratio| format!(", {ratio:.2}× cuBLAS")).unwrap_or_default();
     let verdict = rung

@@ -13,7 +13,7 @@ pub(super) fn chart(card: &Card) -> Result<Vec<Block>> {
     let rungs = rungs(card);
     let measured = rungs.iter().all(|rung| rung.profile.and_then(Profile::intensity).is_some());
     let mut points: Vec<(&str, Point)> =
-        rungs.iter().filter_map(|rung| Some((roof_of(rung.name(), rung.dtype()), place(rung)?))).collect();
+        rungs.iter().filter_map(|rung| Some((roof_of(rung.variant(), rung.dtype()), place(rung)?))).collect();
     if rungs.is_empty() {
         let place =
             |profile: &Profile| Some(Point::labelled(profile.intensity()?, profile.tflops()?, &profile.variant));
@@ -72,7 +72,7 @@ fn place(rung: &Rung) -> Option<Point> {
         let [m, n, k] = [case.shape.m, case.shape.n, case.shape.k].map(|size| size as f64);
         Some(case.shape.flops() / ((m + n) * k * input.ok()? + m * n * output.ok()?))
     };
-    Some(Point::labelled(rung.profile.and_then(Profile::intensity).or_else(least)?, rung.timed.tflops, rung.name()))
+    Some(Point::labelled(rung.profile.and_then(Profile::intensity).or_else(least)?, rung.timed.tflops, rung.variant()))
 }
 
 /// From the card's description, else from a profile.
