@@ -47,10 +47,10 @@ fn trial(name: String, skipped: bool, test: impl FnOnce() + Send + 'static) -> T
     Trial::test(name, runner).with_ignored_flag(skipped)
 }
 
-/// The conformance cases, on the card.
-fn selftest() {
+/// Runs a command that checks its own results, on the card.
+fn succeeds(command: &str) {
     let mut oxgemm = std::process::Command::new(env!("CARGO_BIN_EXE_oxgemm"));
-    assert!(oxgemm.args(["selftest", "--backend", "gpu"]).status().unwrap().success());
+    assert!(oxgemm.args([command, "--backend", "gpu"]).status().unwrap().success());
 }
 
 fn main() -> std::process::ExitCode {
@@ -82,7 +82,9 @@ fn main() -> std::process::ExitCode {
     }
     trials.extend(refusals::ANYWHERE.iter().map(|&(name, test)| trial(format!("any::{name}"), false, test)));
     trials.extend(examples::trials(no_gpu));
-    trials.push(trial("gpu::selftest".into(), no_gpu, selftest));
+    for command in ["selftest", "primitives"] {
+        trials.push(trial(format!("gpu::{command}"), no_gpu, move || succeeds(command)));
+    }
 
     // Some tests fill the card or count its free memory.
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
