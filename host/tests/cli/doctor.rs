@@ -35,11 +35,7 @@ mod with_a_mock_driver {
 
     impl Machine {
         fn new() -> Self {
-            let sandbox = Sandbox::new();
-            sandbox.write("mock.c", include_str!("mock_driver.c"));
-            // Rust links through `cc`, so it is there.
-            Outcome::of(sandbox.program("cc").args(["-shared", "-fPIC", "mock.c", "-o", "libcuda.so.1"])).ok();
-            Self(sandbox)
+            Self(Sandbox::with_mock_driver(""))
         }
 
         fn run(&self, settings: &[(&str, &str)], line: &str) -> Outcome {

@@ -82,6 +82,17 @@ fn overflow_in_the_result_is_noted() {
     );
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_wrong_result_is_not_written() {
+    // No kernel runs on the mock card.
+    let sandbox = Sandbox::with_mock_driver("");
+    sandbox.write("a.csv", "1,2\n3,4\n");
+    let mut command = sandbox.command("multiply a.csv a.csv -o c.csv --check --backend gpu --variant tiled");
+    crate::support::Outcome::of(command.env("LD_LIBRARY_PATH", sandbox.path(""))).fails(1, "c.csv was not written");
+    assert!(!sandbox.path("c.csv").exists());
+}
+
 #[test]
 fn bad_input_leaves_the_older_file() {
     let sandbox = sandbox();

@@ -59,12 +59,7 @@ fn it_goes_on_after_losing_the_gpu() {
         int cuMemcpyHtoD_v2(void) { return launched ? 700 : 0; }
         int cuStreamSynchronize(void) { while (launched && HANGS) pause(); return launched ? 700 : 0; }";
     for (hangs, message) in [(0, "tiled: "), (1, "no answer in 2s")] {
-        let sandbox = Sandbox::new();
-        sandbox.write("faulty.c", format!("#include <unistd.h>\n#define HANGS {hangs}\n{FAULTY}"));
-        sandbox.write("driver.c", include_str!("mock_driver.c"));
-        let options = "-shared -fPIC -Wl,--allow-multiple-definition -o libcuda.so.1 faulty.c driver.c";
-        Outcome::of(sandbox.program("cc").args(options.split(' '))).ok();
-
+        let sandbox = Sandbox::with_mock_driver(&format!("#include <unistd.h>\n#define HANGS {hangs}\n{FAULTY}"));
         let mut command = sandbox.command("selftest --backend gpu --json --timeout 2");
         for shape in ["4x4x4", "5x5x5", "0x4x4"] {
             command.arg(format!("--case=tiled f32 f32 {shape}"));

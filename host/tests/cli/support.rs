@@ -11,6 +11,18 @@ impl Sandbox {
         Self(tempfile::tempdir().unwrap())
     }
 
+    /// With `libcuda.so.1` built from `mock_driver.c`, whose functions the C in `overrides` adds to or replaces.
+    #[cfg(target_os = "linux")]
+    pub fn with_mock_driver(overrides: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.write("overrides.c", overrides);
+        sandbox.write("driver.c", include_str!("mock_driver.c"));
+        // Rust links through `cc`, so it is there.
+        let options = "-shared -fPIC -Wl,--allow-multiple-definition -o libcuda.so.1 overrides.c driver.c";
+        Outcome::of(sandbox.program("cc").args(options.split(' '))).ok();
+        sandbox
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

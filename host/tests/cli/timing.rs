@@ -1,4 +1,4 @@
-//! The timing method, on a mock card whose cuBLAS takes known times. Rust links with `cc`, so that is there.
+//! The timing method, on a mock card whose cuBLAS takes known times.
 #![cfg(target_os = "linux")]
 
 use serde_json::{Value, json};
@@ -10,11 +10,7 @@ struct MockCard(Sandbox);
 
 impl MockCard {
     fn new() -> Self {
-        let sandbox = Sandbox::new();
-        sandbox.write("cublas.c", include_str!("mock_cublas.c"));
-        sandbox.write("driver.c", include_str!("mock_driver.c"));
-        let options = "-shared -fPIC -Wl,--allow-multiple-definition -o libcuda.so.1 cublas.c driver.c";
-        Outcome::of(sandbox.program("cc").args(options.split(' '))).ok();
+        let sandbox = Sandbox::with_mock_driver(include_str!("mock_cublas.c"));
         for name in ["libcublas.so.13", "libcublasLt.so.13"] {
             std::os::unix::fs::symlink("libcuda.so.1", sandbox.path(name)).unwrap();
         }
