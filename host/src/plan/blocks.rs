@@ -96,10 +96,20 @@ impl<P: Copy> Tiler<'_, P> {
         let order = TileOrder::new(down, across, if tiles < 1 << 31 { 8 } else { 1 });
         let partials = (parts > 1).then(|| Partials::new(plan, self.tiling.tile, parts, order, [0, tiles]));
         let division = Division { product, order, tiles, parts, depth, partials };
-        plan.push(launch(division), self.estimate_us(&division));
+        plan.push(self.spread(launch(division)), self.estimate_us(&division));
         if let Some(partials) = partials {
             partials.reduce(plan, product.c, gate, self.card);
         }
+    }
+
+    /// Blocks that start early go to whichever SMs have room first, and a small grid would pile up on a few of them.
+    /// Asking for more shared memory leaves each SM room for just its share.
+    fn spread(&self, launch: Launch) -> Launch {
+        let share = launch.grid[0].saturating_mul(launch.grid[1]).div_ceil(self.card.sms);
+        if !launch.overlaps || share >= self.resident() {
+            return launch;
+        }
+        Launch { shared_bytes: launch.shared_bytes.max(self.card.shared_per_sm / (share + 1) / 1024 * 1024), ..launch }
     }
 
     /// The kernel's name, and what else sets this plan apart.

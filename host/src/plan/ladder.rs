@@ -36,8 +36,9 @@ pub(super) fn plain<'a>(tiling: &'static Tiling<Blocks<f32>>, share: f64, card: 
     Rung { tiler: Tiler { tiling, speed, card }, prepare: |_, product, _| product }
 }
 
-/// The share of `vectorized`, which `auto` uses too.
+/// The shares of `vectorized` and `double-buffered`, which `auto` uses too.
 pub(super) const VECTORIZED_SHARE: f64 = 0.62;
+pub(super) const BUFFERED_SHARE: f64 = 0.75;
 
 macro_rules! plain_rungs {
     ($($rung:ident: $share:expr,)*) => {$(
@@ -49,11 +50,11 @@ macro_rules! plain_rungs {
 
 plain_rungs! {
     naive: 0.0075,
-    coalesced: 0.05,
+    coalesced: 0.08,
     tiled: 0.14,
     register_tiled: 0.47,
     vectorized: VECTORIZED_SHARE,
-    double_buffered: 0.74,
+    double_buffered: BUFFERED_SHARE,
 }
 
 /// A tensor-core rung whose main loop reaches `share` of the peak on `dtype`.
@@ -74,7 +75,7 @@ fn tensor<'a, T>(tiling: &'static Tiling<Blocks<T>>, share: f64, dtype: DType, c
 
 /// The `wmma` kernel.
 pub(super) fn wmma_rung(card: &Card) -> Rung<'_, F16> {
-    tensor(&gemm::wmma::TILING, 0.55, DType::F16, card)
+    tensor(&gemm::wmma::TILING, 0.48, DType::F16, card)
 }
 
 /// The `mma` kernels for a type that fit the card.
@@ -84,7 +85,7 @@ pub(super) fn mma_rungs(dtype: DType, card: &Card) -> impl Iterator<Item = Rung<
         DType::Bf16 => &gemm::mma::FOR_BF16,
         _ => &gemm::mma::FOR_TF32,
     };
-    let fitting = tilings.iter().zip([0.78, 0.70]).filter(|(tiling, _)| card.runs(&tiling.kernel.info.needs));
+    let fitting = tilings.iter().zip([0.76, 0.68]).filter(|(tiling, _)| card.runs(&tiling.kernel.info.needs));
     fitting.map(move |(tiling, share)| tensor(tiling, share, dtype, card))
 }
 

@@ -4,7 +4,7 @@
 use kernels_gpu::device::Plain;
 use kernels_gpu::gemm::gemv::{self, Gemv};
 use kernels_gpu::gemm::simt::{self, Gated};
-use kernels_gpu::gemm::{Tiling, vectorized};
+use kernels_gpu::gemm::{Tiling, double_buffered, vectorized};
 
 use super::blocks::{Speed, Tiler};
 use super::ladder::{self, Rung};
@@ -15,7 +15,12 @@ use crate::{Card, DType};
 pub(super) fn plans(product: &Product, card: &Card) -> Vec<Plan> {
     let mut plans = matrix_vector(product, card);
     match (product.a.dtype, card.has(80)) {
-        (DType::F32, true) => plans.extend(choices(product, card).map(|choice| choice.plan())),
+        (DType::F32, true) => {
+            plans.extend(choices(product, card).map(|choice| choice.plan()));
+            if !card.has(90) {
+                plans.extend(split(&ladder::plain(&double_buffered::TILING, ladder::BUFFERED_SHARE, card), product));
+            }
+        }
         (DType::F32, false) => plans.extend(split(&volta(card), product)),
         // Hopper has kernels of its own.
         _ if card.has(90) => {}
@@ -56,8 +61,13 @@ fn matrix_vector(product: &Product, card: &Card) -> Vec<Plan> {
     let along_rows = product.b.is_by_rows() && product.b.cols > 1;
     let (dtype, mut plans) = (product.a.dtype, Vec::new());
     for tiling in offered(if along_rows { &gemv::ALONG_ROWS } else { &gemv::DOWN_COLUMNS }, card) {
-        // Most of the instructions widen the elements. A turn is one trip to memory for each two bytes of them.
-        let speed = Speed { per_cycle: 0.2 * card.f32_per_cycle, turn_us: 0.4 * dtype.size() as f64, block_us: 0.0 };
+        // Most of the instructions widen or round the elements. A turn is one trip to memory for each two bytes of them.
+        let share = match (tiling.tile[0], dtype) {
+            (1, _) => 0.07,
+            (_, DType::F32) => 0.19,
+            _ => 0.12,
+        };
+        let speed = Speed { per_cycle: share * card.f32_per_cycle, turn_us: 0.4 * dtype.size() as f64, block_us: 0.0 };
         let tiler = Tiler { tiling, speed, card };
         for parts in tiler.splits(&product) {
             let mut plan = Plan::new(tiler.label(&product, parts));
@@ -82,12 +92,11 @@ fn choices<'a>(product: &Product, card: &'a Card) -> impl Iterator<Item = Choice
     let (by_rows, mut choices) = (product.with_c_by_rows(), Vec::new());
     for tiling in offered(&simt::TILINGS, card) {
         let (share, block_us) = match tiling.tile {
-            [128, 256] => (0.74, 5.0),
-            [128, 128] | [64, 256] => (0.72, 4.0),
-            [32, 64] => (0.45, 1.0),
-            [64, 128] => (0.62, 3.0),
-            [64, 64] => (0.52, 2.0),
-            _ => (0.40, 2.0),
+            [128, 256] => (ladder::BUFFERED_SHARE, 4.0),
+            [64, 256 | 128] => (0.68, 2.5),
+            [64, 64] => (0.55, 1.5),
+            [32, 64] => (0.43, 1.0),
+            _ => (0.25, 1.0),
         };
         let tiler =
             || Tiler { tiling, speed: Speed { per_cycle: share * card.f32_per_cycle, turn_us: 0.2, block_us }, card };

@@ -102,27 +102,38 @@ impl<T: Plain> Matrix<T> {
         self.col_stride == 1 || (self.row_stride != 1 && self.col_stride <= self.row_stride)
     }
 
-    /// Loads the first 16 bytes of `COUNT` rows that lie `apart` apart, with zeros beyond the edges.
+    /// Whether each row starts with 16 bytes that one instruction can load.
+    #[inline]
+    fn has_vectors(&self) -> bool {
+        self.has_aligned_rows(16) && self.cols >= 16 / size_of::<T>() as u32
+    }
+
+    /// Loads the first 16 bytes of `COUNT` rows that lie `apart` apart. It gives zeros beyond the last row, and also
+    /// at a ragged edge or in a layout without vectors: [`patch_vectors`](Self::patch_vectors) sees to those.
     #[inline]
     #[track_caller]
     pub(super) fn get_vectors<const COUNT: usize>(&self, apart: u32) -> [Vector; COUNT] {
-        let size = size_of::<T>();
-        if self.has_aligned_rows(16) && self.cols as usize >= 16 / size {
-            let load = |row: u32| if row < self.rows { self.at(row, 0).cast().read(0) } else { [0; 4] };
-            return from_fn(|i| load(i as u32 * apart));
+        let rows = if self.has_vectors() { self.rows } else { 0 };
+        let load = |row: u32| if row < rows { self.at(row, 0).cast().read(0) } else { [0; 4] };
+        from_fn(|i| load(i as u32 * apart))
+    }
+
+    /// Loads, one by one, the elements that `get_vectors` left out, and calls `put(vector, place in it, element)`.
+    #[inline]
+    #[track_caller]
+    pub(super) fn patch_vectors<const COUNT: usize>(&self, apart: u32, put: impl Fn(u32, u32, T)) {
+        if self.has_vectors() || self.cols == 0 {
+            return;
         }
-        // A ragged edge, or a layout with no vectors in it: shift the elements in one by one, the last first.
-        let mut gathered = [0u128; COUNT];
-        for col in (0..self.cols.min(16 / size as u32)).rev() {
-            for i in 0..COUNT {
-                if i as u32 * apart < self.rows {
-                    let next = self.at(i as u32 * apart, col);
-                    let bits = if size == 2 { next.cast::<u16>().read(0).into() } else { next.cast::<u32>().read(0) };
-                    gathered[i] = gathered[i] << (8 * size) | u128::from(bits);
+        for i in 0..COUNT as u32 {
+            let mut next = self.at(i * apart, 0);
+            for col in 0..16 / size_of::<T>() as u32 {
+                if self.contains(i * apart, col) {
+                    put(i, col, next.read(0));
                 }
+                next = next.at(self.col_stride);
             }
         }
-        from_fn(|i| from_fn(|word| (gathered[i] >> (32 * word)) as u32))
     }
 }
 

@@ -39,12 +39,11 @@ pub(super) fn double_buffered<const ROWS: usize, const COLS: usize, const FROM_A
     let mut b_feed = Feed::<FROM_B>::new(&b, tile[1], b_tile);
     let turns = b.rows.div_ceil(STEP);
 
-    // Each turn commits a group, even an empty one, so that "all but the last two groups" always means the same.
+    // Turns past the end copy the last tile again. A branch would keep the assembler from spreading the copies among
+    // the multiply-adds, and all at once they fill their queue and stall the warp.
     let mut fill = |turn: u32, is_first: bool| {
-        if turn < turns {
-            a_feed.copy(is_first, onward(turn));
-            b_feed.copy(is_first, onward(turn));
-        }
+        a_feed.copy(is_first, turn + 1 < turns, onward(turn));
+        b_feed.copy(is_first, turn + 1 < turns, onward(turn));
         async_copy::commit();
     };
     for turn in 0..STAGES - 1 {
@@ -54,16 +53,25 @@ pub(super) fn double_buffered<const ROWS: usize, const COLS: usize, const FROM_A
     thread::sync_threads();
 
     let mut sums = WarpTile::<ROWS, COLS>::new(tile, [a_tile, b_tile]);
+    let mut factors = sums.load(0);
     for turn in 0..turns {
-        fill(turn + STAGES - 1, false);
         for k in 0..STEP {
-            sums.multiply(&sums.load(k));
+            if k == 0 {
+                fill(turn + STAGES - 1, false);
+            }
+            if k == STEP - 1 {
+                // This buffer's last factors are in registers. Past the barrier it is free, and the next one is whole.
+                async_copy::wait::<{ STAGES - 2 }>();
+                thread::sync_threads();
+                sums.advance(onward(turn));
+            }
+            let coming = sums.load((k + 1) % STEP);
+            sums.multiply(&factors);
+            factors = coming;
         }
-        // Past the barrier this buffer is free, and the next one is whole.
-        async_copy::wait::<{ STAGES - 2 }>();
-        thread::sync_threads();
-        sums.advance(onward(turn));
     }
+    // The buffers are about to hold C, and copies are still on their way to them.
+    async_copy::wait::<0>();
     sums.store(&p.output(tile));
 }
 
@@ -71,15 +79,16 @@ pub(super) fn double_buffered<const ROWS: usize, const COLS: usize, const FROM_A
 ///
 /// Each is a copy of four bytes. That lets it transpose on the way, and take any stride and alignment.
 struct Feed<const N: usize> {
-    /// Where they were in the turn before.
+    /// Where they are in the first tile.
     from: [Global<f32>; N],
-    /// Elements from one turn to the next.
+    /// Bytes from there to the next tile, and from one tile to another.
+    offset: u64,
     stride: u64,
     /// Where the first goes.
     to: Shared<f32>,
     /// Columns from one to the next.
     apart: u32,
-    /// Whether the first turn has this k.
+    /// Whether the first tile has this k.
     starts_inside: bool,
 }
 
@@ -89,22 +98,25 @@ impl<const N: usize> Feed<N> {
         let (t, apart) = (thread::thread_idx_x(), extent / N as u32);
         // Neighbouring threads follow the operand's memory, whichever way it runs.
         let (k, first) = if operand.is_by_rows() { (t / apart, t % apart) } else { (t % STEP, t / STEP) };
-        // The turn that k doesn't fill comes first, so that the main loop needs no test for it.
+        // The tile that k doesn't fill comes first, so that the main loop needs no test for it. If it is also the
+        // last it will be copied again, and must then point at elements that exist.
         let missing = operand.rows.wrapping_neg() % STEP;
-        let back = (u64::from(missing + STEP) * operand.row_stride).wrapping_neg();
-        // Nor for the other edge: columns beyond it repeat the last, and their sums are never stored.
-        let from = from_fn(|i| operand.at(k, (first + i as u32 * apart).min(operand.cols - 1)).at(back));
-        let (stride, to) = (u64::from(STEP) * operand.row_stride, tile.at(k * pitch(extent) + first));
-        Self { from, stride, to, apart, starts_inside: k >= missing }
+        let row = if operand.rows < STEP { k.max(missing) } else { k };
+        let back = (u64::from(missing) * operand.row_stride).wrapping_neg();
+        // The other edge needs no test either: columns beyond it repeat the last, and their sums are never stored.
+        let from = from_fn(|i| operand.at(row, (first + i as u32 * apart).min(operand.cols - 1)).at(back));
+        let (stride, to) = (u64::from(4 * STEP) * operand.row_stride, tile.at(k * pitch(extent) + first));
+        Self { from, offset: 0, stride, to, apart, starts_inside: k >= missing }
     }
 
-    /// Starts to copy the next tile, and turns to the buffer that lies `onward`.
-    fn copy(&mut self, is_first: bool, onward: u32) {
+    /// Starts to copy a tile. Then turns to the next, if there is one, and to the buffer that lies `onward`.
+    fn copy(&mut self, is_first: bool, has_next: bool, onward: u32) {
         let bytes = if is_first && !self.starts_inside { 0 } else { 4 };
         for i in 0..N {
-            self.from[i] = self.from[i].at(self.stride);
-            async_copy::copy(self.to.at(i as u32 * self.apart), self.from[i], bytes);
+            let from = self.from[i].cast::<u8>().at(self.offset).cast();
+            async_copy::copy(self.to.at(i as u32 * self.apart), from, bytes);
         }
+        self.offset += if has_next { self.stride } else { 0 };
         self.to = self.to.at(onward);
     }
 }

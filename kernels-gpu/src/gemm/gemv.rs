@@ -21,68 +21,69 @@ pub struct Gemv {
 }
 
 /// Columns of C per block, and its threads, when B is read down its columns.
-const DOWN: [u32; 2] = [8, 128];
+const DOWN: [u32; 2] = [4, 128];
 /// The same when B is read along its rows.
 const ALONG: [u32; 2] = [32, 512];
 
-fn gemv<const ROWS: usize>(p: &Gemv, along_rows: bool, overlaps: bool) {
+/// A thread has `AHEAD` loads in flight for each of its columns, or vectors of columns.
+fn gemv<const ROWS: usize, const AHEAD: usize>(p: &Gemv, along_rows: bool, overlaps: bool) {
     if overlaps {
         thread::follow_previous_kernel();
     }
     match p.dtype {
-        DType::F16 => typed::<F16, 8, ROWS>(&p.blocks.cast(), along_rows),
-        DType::Bf16 => typed::<Bf16, 8, ROWS>(&p.blocks.cast(), along_rows),
-        DType::Tf32 => typed::<Tf32, 4, ROWS>(&p.blocks.cast(), along_rows),
-        DType::F32 => typed::<f32, 4, ROWS>(&p.blocks.cast(), along_rows),
+        DType::F16 => typed::<F16, 8, ROWS, AHEAD>(&p.blocks.cast(), along_rows),
+        DType::Bf16 => typed::<Bf16, 8, ROWS, AHEAD>(&p.blocks.cast(), along_rows),
+        DType::Tf32 => typed::<Tf32, 4, ROWS, AHEAD>(&p.blocks.cast(), along_rows),
+        DType::F32 => typed::<f32, 4, ROWS, AHEAD>(&p.blocks.cast(), along_rows),
     }
     let [cols, threads] = if along_rows { ALONG } else { DOWN };
-    finish::<ROWS>(&p.blocks.output([ROWS as u32, cols]), cols, if along_rows { threads / 32 } else { 1 });
+    finish::<ROWS>(&p.blocks.output([ROWS as u32, cols]), cols, if along_rows { threads / 32 } else { TEAM / 32 });
 }
 
 /// Leaves the block's sums in shared memory. `N` elements make 16 bytes.
-fn typed<T: Element, const N: usize, const ROWS: usize>(p: &Blocks<T>, along_rows: bool) {
+fn typed<T: Element, const N: usize, const ROWS: usize, const AHEAD: usize>(p: &Blocks<T>, along_rows: bool) {
     if along_rows {
         let (a, b) = p.inputs([ROWS as u32, ALONG[0]]);
         if b.has_aligned_rows(16) && b.cols.is_multiple_of(N as u32) {
-            scale_rows::<T, N, ROWS>(&a, &b);
+            scale_rows::<T, N, ROWS, AHEAD>(&a, &b);
         } else {
-            scale_rows::<T, 1, ROWS>(&a, &b);
+            scale_rows::<T, 1, ROWS, AHEAD>(&a, &b);
         }
     } else {
         let (a, b) = p.inputs([ROWS as u32, DOWN[0]]);
-        dot_columns::<T, N, ROWS>(&a, &b.transposed());
+        dot_columns::<T, N, ROWS, AHEAD>(&a, &b.transposed());
     }
 }
 
-/// Columns of B per warp. They share the loads of A.
+/// Columns of B per thread. They share the loads of A.
 const PAIR: usize = 2;
+/// Threads that take the same columns.
+const TEAM: u32 = DOWN[1] * PAIR as u32 / DOWN[0];
 
-/// A warp's lanes share out k, for two of the `columns`.
-fn dot_columns<T: Element, const N: usize, const ROWS: usize>(a: &Matrix<T>, columns: &Matrix<T>) {
-    let first = thread::thread_idx_x() / 32 * PAIR as u32;
+/// A team's threads share out k, for two of the `columns`.
+fn dot_columns<T: Element, const N: usize, const ROWS: usize, const AHEAD: usize>(a: &Matrix<T>, columns: &Matrix<T>) {
+    let (first, layer) = (thread::thread_idx_x() / TEAM * PAIR as u32, thread::thread_idx_x() % TEAM / 32);
     let wide = if a.has_aligned_rows(16) && columns.has_aligned_rows(16) { a.cols - a.cols % N as u32 } else { 0 };
     let mut sums = [[0.0; PAIR]; ROWS];
-    dot::<T, N, ROWS>(&mut sums, a, columns, first, [0, wide]);
-    dot::<T, 1, ROWS>(&mut sums, a, columns, first, [wide, a.cols]);
+    dot::<T, N, ROWS, AHEAD>(&mut sums, a, columns, first, [0, wide]);
+    dot::<T, 1, ROWS, AHEAD>(&mut sums, a, columns, first, [wide, a.cols]);
     for row in 0..ROWS {
         let pair: [f32; PAIR] = from_fn(|j| warp::reduce(sums[row][j], |x, y| x + y));
         if warp::lane_id() == 0 {
-            Shared::<f32>::base().at(row as u32 * DOWN[0] + first).cast().write(0, pair);
+            Shared::<f32>::base().at((layer * ROWS as u32 + row as u32) * DOWN[0] + first).cast().write(0, pair);
         }
     }
 }
 
 /// Adds this lane's products for k from `start` to `end`, which is a whole number of vectors further.
-fn dot<T: Element, const N: usize, const ROWS: usize>(
+fn dot<T: Element, const N: usize, const ROWS: usize, const AHEAD: usize>(
     sums: &mut [[f32; PAIR]; ROWS],
     a: &Matrix<T>,
     columns: &Matrix<T>,
     first: u32,
     [start, end]: [u32; 2],
 ) {
-    /// Loads in flight per lane and column.
-    const AHEAD: usize = 4;
-    let (mut k, apart) = (start + warp::lane_id() * N as u32, 32 * N as u32);
+    let (mut k, apart) = (start + thread::thread_idx_x() % TEAM * N as u32, TEAM * N as u32);
     while k < end {
         // A load beyond an edge repeats one inside it. With no branch between them, all are in flight together.
         let load = |matrix: &Matrix<T>, row: u32, i: usize| -> [T; N] {
@@ -104,9 +105,7 @@ fn dot<T: Element, const N: usize, const ROWS: usize>(
 }
 
 /// A few lanes cover the block's columns, and the block's many such groups share out k.
-fn scale_rows<T: Element, const N: usize, const ROWS: usize>(a: &Matrix<T>, b: &Matrix<T>) {
-    /// Loads in flight per lane.
-    const AHEAD: usize = 8;
+fn scale_rows<T: Element, const N: usize, const ROWS: usize, const AHEAD: usize>(a: &Matrix<T>, b: &Matrix<T>) {
     let (t, group) = (thread::thread_idx_x(), ALONG[0] / N as u32);
     let (col, apart) = (t % group * N as u32, ALONG[1] / group);
     let (mut k, mut sums) = (t / group, [[0.0; N]; ROWS]);
@@ -151,17 +150,17 @@ macro_rules! tiling {
     ($entry:literal, rows $rows:literal, along $along:literal, arch $arch:literal, blocks $blocks:literal) => {{
         const BLOCK: [u32; 2] = if $along { ALONG } else { DOWN };
         kernel! {
-            static KERNEL: Kernel<Gemv> = |p| gemv::<$rows>(p, $along, $arch == 90), $entry,
+            static KERNEL: Kernel<Gemv> = |p| gemv::<$rows, { if $along && $rows == 1 { 8 } else { 4 } }>(p, $along, $arch == 90), $entry,
                 Needs { arch: $arch, threads: BLOCK[1], min_blocks: $blocks, shared_bytes: BLOCK[1] * $rows * 4 }
         }
-        Tiling { kernel: &KERNEL, tile: [$rows, BLOCK[0]], step: 1024 }
+        Tiling { kernel: &KERNEL, tile: [$rows, BLOCK[0]], step: 2048 }
     }};
 }
 
 /// For a B that is stored by columns. The one for Hopper is for a launch that overlaps.
 pub static DOWN_COLUMNS: [Tiling<Gemv>; 3] = [
-    tiling!("gemv_1_down_sm90", rows 1, along false, arch 90, blocks 5),
-    tiling!("gemv_1_down", rows 1, along false, arch 70, blocks 5),
+    tiling!("gemv_1_down_sm90", rows 1, along false, arch 90, blocks 6),
+    tiling!("gemv_1_down", rows 1, along false, arch 70, blocks 6),
     tiling!("gemv_4_down", rows 4, along false, arch 70, blocks 3),
 ];
 

@@ -98,8 +98,10 @@ fn multiply<T: Element>(operands: [Matrix<T>; 2], turned: [bool; 2], tile: [u32;
                 (filling, reading) = (reading, if reading == STAGES - 1 { 0 } else { reading + 1 });
             }
             let [a, b] = core::mem::replace(&mut fragments, load(rows, (batch + 1) % BATCHES));
-            for j in 0..8 {
-                for i in 0..4 {
+            for i in 0..4 {
+                // Back and forth, so that each instruction shares a fragment with the one before.
+                for j in 0..8 {
+                    let j = if i % 2 == 0 { j } else { 7 - j };
                     mma::<T>(&mut sums[i][j], a[i], [b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]]);
                 }
             }

@@ -56,7 +56,7 @@ struct Feed {
     /// The operand as it is stored, from this thread's next vector on.
     from: Matrix<f32>,
     /// Where its first vector goes.
-    to: Shared<u32>,
+    to: Shared<f32>,
 }
 
 impl Feed {
@@ -74,28 +74,32 @@ impl Feed {
             false => (t * 4 / SIDE, t * 4 % SIDE),
         };
         let mine = operand.beyond([k, outer]);
-        Self { turned, from: if turned { mine.transposed() } else { mine }, to: tile.at(k * PITCH + outer).cast() }
+        Self { turned, from: if turned { mine.transposed() } else { mine }, to: tile.at(k * PITCH + outer) }
     }
 
     /// Loads this thread's vectors of the next tile.
-    fn fetch(&mut self) -> [Vector; COPIES] {
-        let vectors = self.from.get_vectors(if self.turned { Self::TURNED_APART } else { Self::STRAIGHT_APART });
-        self.from = self.from.beyond(if self.turned { [0, STEP] } else { [STEP, 0] });
-        vectors
+    fn fetch(&self) -> [Vector; COPIES] {
+        self.from.get_vectors(if self.turned { Self::TURNED_APART } else { Self::STRAIGHT_APART })
     }
 
-    /// Writes them into shared memory.
-    fn place(&self, vectors: &[Vector; COPIES]) {
+    /// Writes them into shared memory, and moves on to the tile after.
+    fn place(&mut self, vectors: &[Vector; COPIES]) {
         if self.turned {
+            let put = |i: u32, e: u32, value| self.to.write(e * PITCH + i * Self::TURNED_APART, value);
             for i in 0..COPIES {
                 for e in 0..4 {
-                    self.to.write(e as u32 * PITCH + i as u32 * Self::TURNED_APART, vectors[i][e]);
+                    put(i as u32, e as u32, f32::from_bits(vectors[i][e]));
                 }
             }
+            self.from.patch_vectors::<COPIES>(Self::TURNED_APART, put);
+            self.from = self.from.beyond([0, STEP]);
         } else {
+            let row = |i: u32| self.to.at(i * Self::STRAIGHT_APART * PITCH);
             for i in 0..COPIES {
-                self.to.at(i as u32 * Self::STRAIGHT_APART * PITCH).cast().write(0, vectors[i]);
+                row(i as u32).cast().write(0, vectors[i]);
             }
+            self.from.patch_vectors::<COPIES>(Self::STRAIGHT_APART, |i, e, value| row(i).write(e, value));
+            self.from = self.from.beyond([STEP, 0]);
         }
     }
 }

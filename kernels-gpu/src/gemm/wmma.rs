@@ -57,37 +57,57 @@ fn wmma(p: &Blocks<F16>) {
 
 /// Each flag says that its operand is stored by columns.
 fn multiply<const A_TURNED: bool, const B_TURNED: bool>(a: &Matrix<F16>, b: &Matrix<F16>, corner: [u32; 2]) -> Sums {
-    let mut a_tile = Tile::<A_TURNED, { (TILE[0] * STEP / VECTOR / THREADS) as usize }>::new(a, [TILE[0], STEP]);
-    let mut b_tile = Tile::<B_TURNED, { (TILE[1] * STEP / VECTOR / THREADS) as usize }>::new(b, [STEP, TILE[1]]);
+    let mut a_feed = Feed::<A_TURNED, { (TILE[0] * STEP / VECTOR / THREADS) as usize }>::new(a, [TILE[0], STEP]);
+    let mut b_feed = Feed::<B_TURNED, { (TILE[1] * STEP / VECTOR / THREADS) as usize }>::new(b, [STEP, TILE[1]]);
+
+    let buffers = |turn: u32| [0, A_SIZE].map(|offset| Shared::<F16>::base().at(turn % 2 * BUFFER + offset));
+    // Writes the waiting tiles into a turn's buffers, and loads the ones after. Past the end of k, nothing is read.
+    let mut waiting = (a_feed.fetch(), b_feed.fetch());
+    let mut pass_on = |turn: u32| {
+        a_feed.place(buffers(turn)[0], &waiting.0, [0, STEP]);
+        b_feed.place(buffers(turn)[1], &waiting.1, [STEP, 0]);
+        waiting = (a_feed.fetch(), b_feed.fetch());
+    };
+    pass_on(0);
 
     let mut sums = [[[0.0; 8]; 4]; 4];
-    let mut waiting = (a_tile.fetch([0, STEP]), b_tile.fetch([STEP, 0]));
     for turn in 0..a.cols.div_ceil(STEP) {
-        let a_buffer = Shared::<F16>::base().at(turn % 2 * BUFFER);
-        let b_buffer = a_buffer.at(A_SIZE);
-        a_tile.place(a_buffer, &waiting.0);
-        b_tile.place(b_buffer, &waiting.1);
-        // In the last turn nothing is left, and nothing is read.
-        waiting = (a_tile.fetch([0, STEP]), b_tile.fetch([STEP, 0]));
-        // One barrier is enough: a warp that is still multiplying reads the other buffer.
+        // One barrier is enough, as a turn writes the buffers that it doesn't read.
         thread::sync_threads();
-
+        let [a_buffer, b_buffer] = buffers(turn);
         for k in 0..STEP / 16 {
-            let from_a: [_; 4] = from_fn(|i| a_tile.fragment::<false>(a_buffer, corner[0] + 16 * i as u32, 16 * k));
+            let from_a: [_; 4] = from_fn(|i| {
+                fragment::<false, A_TURNED>(a_buffer, [TILE[0], STEP], [corner[0] + 16 * i as u32, 16 * k])
+            });
             for j in 0..4 {
-                let from_b = b_tile.fragment::<true>(b_buffer, 16 * k, corner[1] + 16 * j as u32);
+                let from_b = fragment::<true, B_TURNED>(b_buffer, [STEP, TILE[1]], [16 * k, corner[1] + 16 * j as u32]);
                 for i in 0..4 {
                     wmma_mma::<A_TURNED, B_TURNED>(&mut sums[i][j], from_a[i], from_b);
                 }
+            }
+            if k == 0 {
+                // Midway, the tensor cores have work to get on with meanwhile.
+                pass_on(turn + 1);
             }
         }
     }
     sums
 }
 
-/// An operand's tile. It lies in shared memory as it does in global memory, in lines that are its rows, or its columns
-/// if it is `TURNED`. A thread copies `COPIES` vectors of it.
-struct Tile<const TURNED: bool, const COPIES: usize> {
+/// A tile lies in shared memory as it does in global memory, in lines that are its rows, or its columns if it is
+/// `turned`. This makes a row and a column into a line and a place in it.
+fn stored(turned: bool, [row, col]: [u32; 2]) -> [u32; 2] {
+    if turned { [col, row] } else { [row, col] }
+}
+
+/// Loads the 16×16 fragment that starts at `corner`, in a tile of `size`.
+fn fragment<const IS_B: bool, const TURNED: bool>(tile: Shared<F16>, size: [u32; 2], corner: [u32; 2]) -> [u32; 8] {
+    let ([line, along], pitch) = (stored(TURNED, corner), stored(TURNED, size)[1] + VECTOR);
+    wmma_load::<IS_B, TURNED>(tile.at(line * pitch + along), pitch)
+}
+
+/// A thread's share of copying one operand: `COPIES` vectors of each tile.
+struct Feed<const TURNED: bool, const COPIES: usize> {
     /// The operand's lines, from this thread's next vector on.
     from: Matrix<F16>,
     /// Elements from one line to the next in a buffer.
@@ -98,37 +118,28 @@ struct Tile<const TURNED: bool, const COPIES: usize> {
     to: u32,
 }
 
-impl<const TURNED: bool, const COPIES: usize> Tile<TURNED, COPIES> {
+impl<const TURNED: bool, const COPIES: usize> Feed<TURNED, COPIES> {
     fn new(operand: &Matrix<F16>, size: [u32; 2]) -> Self {
-        let (t, length) = (thread::thread_idx_x(), Self::stored(size)[1]);
+        let (t, length) = (thread::thread_idx_x(), stored(TURNED, size)[1]);
         let (line, along, pitch) = (t * VECTOR / length, t * VECTOR % length, length + VECTOR);
-        let lines = if TURNED { operand.transposed() } else { *operand };
+        // The planner has packed any operand whose lines are not contiguous.
+        let lines = Matrix { col_stride: 1, ..if TURNED { operand.transposed() } else { *operand } };
         Self { from: lines.beyond([line, along]), pitch, apart: THREADS * VECTOR / length, to: line * pitch + along }
     }
 
-    /// A row and a column as a line and a place in it.
-    fn stored([row, col]: [u32; 2]) -> [u32; 2] {
-        if TURNED { [col, row] } else { [row, col] }
+    /// Loads this thread's vectors of the next tile.
+    fn fetch(&self) -> [Vector; COPIES] {
+        self.from.get_vectors(self.apart)
     }
 
-    /// Loads this thread's vectors of one tile, and moves on by `step` rows and columns.
-    fn fetch(&mut self, step: [u32; 2]) -> [Vector; COPIES] {
-        let vectors = self.from.get_vectors(self.apart);
-        self.from = self.from.beyond(Self::stored(step));
-        vectors
-    }
-
-    /// Writes them into shared memory.
-    fn place(&self, buffer: Shared<F16>, vectors: &[Vector; COPIES]) {
+    /// Writes them into shared memory, and moves on by `step` rows and columns.
+    fn place(&mut self, tile: Shared<F16>, vectors: &[Vector; COPIES], step: [u32; 2]) {
+        let line = |i: u32| tile.at(self.to + i * self.apart * self.pitch);
         for i in 0..COPIES {
-            buffer.at(self.to + i as u32 * self.apart * self.pitch).cast().write(0, vectors[i]);
+            line(i as u32).cast().write(0, vectors[i]);
         }
-    }
-
-    /// Loads the 16×16 fragment that starts at `row` and `col`.
-    fn fragment<const IS_B: bool>(&self, buffer: Shared<F16>, row: u32, col: u32) -> [u32; 8] {
-        let [line, along] = Self::stored([row, col]);
-        wmma_load::<IS_B, TURNED>(buffer.at(line * self.pitch + along), self.pitch)
+        self.from.patch_vectors::<COPIES>(self.apart, |i, e, value| line(i).write(e, value));
+        self.from = self.from.beyond(stored(TURNED, step));
     }
 }
 
