@@ -2,16 +2,12 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::csv;
-use crate::cli::output_file;
 use crate::cli::results::{Case, Record, ResultFile, Shard};
-
-/// Names the results that a process left for its successor when a kernel's fault ended its use of the card.
-const HANDOVER: &str = "OXGEMM_HANDOVER";
+use crate::cli::{output_file, restart};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Results")]
@@ -73,8 +69,8 @@ impl<'a> Ledger<'a> {
     /// `fresh` has no results and every case pending.
     pub fn open(fresh: ResultFile, storage: &'a Storage) -> Result<Self> {
         let out = storage.out.as_deref();
-        if let Some(path) = std::env::var_os(HANDOVER) {
-            return Ok(Self { file: ResultFile::read(path.as_ref())?, handed_over: true, out });
+        if let Some(file) = restart::inherited()? {
+            return Ok(Self { file, handed_over: true, out });
         }
         let mut ledger = Self { file: fresh, handed_over: false, out };
         if let Some(path) = out.filter(|path| storage.resume && path.is_file()) {
@@ -139,15 +135,5 @@ impl<'a> Ledger<'a> {
             Some(path) => self.file.write(path),
             None => Ok(()),
         }
-    }
-
-    /// Lets a new process with the same arguments finish the run, and gives its exit status.
-    pub fn hand_over(&self) -> Result<i32> {
-        let folder = tempfile::tempdir()?;
-        let path = folder.path().join("results.json");
-        self.file.write(&path)?;
-        let successor =
-            Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).env(HANDOVER, &path).status();
-        successor?.code().context("the process that took over after a kernel's fault was killed")
     }
 }

@@ -16,9 +16,9 @@ use cpu_ref::Coverage;
 
 use super::measure::{Meter, Method};
 use super::options::BackendOptions;
-use super::output;
 use super::results::{FORMAT, Machine, Record, ResultFile, command_line};
 use super::status::Failure;
+use super::{output, restart};
 use ledger::{Ledger, Storage};
 use rows::Rows;
 use runner::Runner;
@@ -120,7 +120,7 @@ impl Series {
         if !file.pending.is_empty() {
             ensure!(file.results.len() > known, Failure::Lacking("the card has stopped answering".into()));
             note!("a kernel's fault has ended this process's use of the card; a new process goes on");
-            std::process::exit(ledger.hand_over()?);
+            restart::with(file);
         }
         let is_filtered_out = file.results.is_empty() && !candidates.label.is_empty();
         ensure!(!is_filtered_out, "no candidate's label holds that text; `oxgemm plan` shows the labels");
