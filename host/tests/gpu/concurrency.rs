@@ -13,7 +13,7 @@ use crate::{Tests, named};
 pub const ON_GPU: Tests<&Handle> =
     named![beside_a_kernel_that_holds_most_sms, beside_another_process, two_graphs_at_once];
 
-/// Stands for another program's kernel. Each block sets its own byte after the first two, and spins until the host
+/// Stands for another program's kernel. Each block sets its own byte after the first two, and naps until the host
 /// sets byte 0. After five seconds it gives up and sets byte 1.
 const SQUATTER: &str = ".version 6.4
 .target sm_70
@@ -30,6 +30,7 @@ const SQUATTER: &str = ".version 6.4
     mov.u64 %end, %globaltimer;
     add.u64 %end, %end, 5000000000;
 SPIN:
+    nanosleep.u32 1000000;
     ld.volatile.u8 %word, [%flags];
     setp.ne.u32 %p, %word, 0;
     @%p ret;
