@@ -10,12 +10,14 @@
     int name(void **made) { return *made = calloc(1, 64), 0; }
 
 static int fault;
+/* In milliseconds: how late the next call will be, as the first after the host has checked a result is. */
+static double lateness;
 int cuCtxSynchronize(void) { return fault; }
 int cuStreamSynchronize(void) { return fault; }
 int cuMemAlloc_v2(void **address, size_t bytes) { return posix_memalign(address, 256, bytes); }
 int cuMemFree_v2(void *address) { return free(address), 0; }
 int cuMemcpyHtoD_v2(void *to, void *from, size_t bytes) { return memcpy(to, from, bytes), fault; }
-int cuMemcpyDtoH_v2(void *to, void *from, size_t bytes) { return memcpy(to, from, bytes), fault; }
+int cuMemcpyDtoH_v2(void *to, void *from, size_t bytes) { return memcpy(to, from, bytes), lateness = 0.5, fault; }
 /* Larger ranges only sweep the cache, and would slow the test. */
 int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t bytes) { return memcpy(to, from, bytes >> 20 ? 0 : bytes), fault; }
 int cuMemsetD8_v2(void *to, uint8_t byte, size_t bytes) { return memset(to, byte, bytes >> 20 ? 0 : bytes), fault; }
@@ -28,7 +30,7 @@ int cuEventElapsedTime(float *ms, double *start, double *end) { return *ms = *en
 int cuStreamBeginCapture_v2(void) { return graph = calloc(1, sizeof *graph), fault; }
 int cuStreamEndCapture(void *stream, double **made) { return *made = graph, graph = NULL, fault; }
 int cuGraphInstantiateWithFlags(double **made, double *from) { return *made = from, fault; }
-int cuGraphLaunch(double *replayed) { return now += *replayed, fault; }
+int cuGraphLaunch(double *replayed) { return now += *replayed + 0.01, fault; }
 SUCCEEDS(cuEventSynchronize)
 SUCCEEDS(cuGraphUpload)
 
@@ -50,7 +52,7 @@ static int gemm(double ms, int ta, int tb, int m, int n, int k, float alpha, flo
         *out = alpha * sum + (beta ? beta * *out : 0);
     }
     if (k == 13) fault = 700;
-    return now += ms, 0;
+    return now += ms + lateness, lateness = 0, 0;
 }
 
 int cublasGemmEx(void *handle, int ta, int tb, int m, int n, int k, float *alpha, float *a, int a_type, int lda,

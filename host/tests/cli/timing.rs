@@ -38,10 +38,11 @@ fn the_fastest_algorithm_is_timed_cold_in_every_layout() {
     for record in records {
         assert_eq!(record["cublas"]["algorithm"], "cublasLt #3");
         assert_eq!(record["time_ms"]["samples"].as_array().unwrap().len(), 2);
-        assert_near(&record["time_ms"]["median"], 0.2);
+        // Ten calls of 0.2 ms, and the graph's launch.
+        assert_near(&record["time_ms"]["median"], 0.201);
         assert_near(&record["cublas"]["ratio"], 1.0);
     }
-    assert_near(&records[0]["tflops"], 2.0 * 105.0 / 0.2e-3 / 1e12);
+    assert_near(&records[0]["tflops"], 2.0 * 105.0 / 0.201e-3 / 1e12);
 }
 
 #[test]

@@ -65,14 +65,22 @@ impl Timer {
     }
 
     /// Milliseconds for one cold call outside a graph: too rough to report, but enough to size a lap by.
+    ///
+    /// A call that follows other work of the host's reads tens of microseconds long, so a short one gets more tries.
+    /// A lap sized by the first would hold too few calls, and its launch would weigh more on that side.
     pub fn glance(&self, call: &dyn Fn() -> Result<()>) -> Result<f64> {
-        self.sweep()?;
-        self.between_events(call)?;
-        self.elapsed().inspect(|&busy_ms| rest(busy_ms))
+        let once = || {
+            self.sweep()?;
+            self.between_events(call)?;
+            self.elapsed().inspect(|&busy_ms| rest(busy_ms))
+        };
+        let first = once()?;
+        Ok(if first < 1.0 { first.min(once()?).min(once()?) } else { first })
     }
 
     /// Times the sides in turn. Every other round runs backwards, so that none always goes first.
     pub fn race(&self, sides: &[Side], rounds: u32, pace: Pace) -> Result<(Vec<Timing>, Option<Clocks>)> {
+        let laps = sides.iter().map(|side| self.capture(side)).collect::<Result<Vec<_>>>()?;
         let mut samples = vec![Vec::new(); sides.len()];
         let mut readings = Vec::new();
         for round in 0..rounds {
@@ -81,44 +89,40 @@ impl Timer {
                 // Asking the driver takes time, so it is done seldom: at an odd period, to fall on each side alike.
                 let asks = turn + 1 == sides.len() && (rounds - 1 - round).is_multiple_of(3);
                 let readings = asks.then_some(&mut readings);
-                samples[side].push(match pace {
-                    Pace::Burst { cold } => self.burst(&sides[side], cold, readings)?,
-                    Pace::Sustained { sample_ms } => self.sustain(&sides[side], sample_ms, readings)?,
-                });
+                let lap_ms = match pace {
+                    Pace::Burst { cold } => self.burst(&laps[side], cold, readings)?,
+                    Pace::Sustained { sample_ms } => self.sustain(&laps[side], sample_ms, readings)?,
+                };
+                samples[side].push(lap_ms / sides[side].calls as f64);
             }
         }
         let clocks = self.monitor.as_ref().and_then(|monitor| monitor.summarise(&readings));
         Ok((samples.into_iter().map(Timing::new).collect(), clocks))
     }
 
-    /// Milliseconds per call, from one replay.
-    fn burst(&self, side: &Side, cold: bool, readings: Option<&mut Vec<Reading>>) -> Result<f64> {
-        let lap_ms = {
-            let lap = self.capture(side)?;
-            // Either lead-in also keeps the card busy while the host queues the replay, so that the wait isn't timed.
-            if cold { self.sweep() } else { self.replay(&lap, 1) }?;
-            self.between_events(&|| self.replay(&lap, 1))?;
-            self.elapsed()?
-        };
+    /// Milliseconds for one replay.
+    fn burst(&self, lap: &Graph, cold: bool, readings: Option<&mut Vec<Reading>>) -> Result<f64> {
+        // Either lead-in also keeps the card busy while the host queues the replay, so that the wait isn't timed.
+        if cold { self.sweep() } else { self.replay(lap, 1) }?;
+        self.between_events(&|| self.replay(lap, 1))?;
+        let lap_ms = self.elapsed()?;
         self.read_clocks(readings);
         rest(if cold { lap_ms } else { 2.0 * lap_ms });
-        Ok(lap_ms / side.calls as f64)
+        Ok(lap_ms)
     }
 
-    fn sustain(&self, side: &Side, sample_ms: f64, readings: Option<&mut Vec<Reading>>) -> Result<f64> {
-        let lap = self.capture(side)?;
-        self.between_events(&|| self.replay(&lap, 1))?;
+    /// Milliseconds per replay, among many.
+    fn sustain(&self, lap: &Graph, sample_ms: f64, readings: Option<&mut Vec<Reading>>) -> Result<f64> {
+        self.between_events(&|| self.replay(lap, 1))?;
         let replays = (sample_ms / 2.0 / self.elapsed()?).ceil() as usize;
         // The first half is not timed: the clock is still settling from the other side's draw of power.
-        self.replay(&lap, replays)?;
-        self.between_events(&|| self.replay(&lap, replays))?;
+        self.replay(lap, replays)?;
+        self.between_events(&|| self.replay(lap, replays))?;
         let total_ms = self.elapsed()?;
         self.read_clocks(readings);
-        Ok(total_ms / (side.calls * replays) as f64)
+        Ok(total_ms / replays as f64)
     }
 
-    /// Each sample gets a graph of its own. Two graphs of the same calls that exist together can differ by up to
-    /// 0.4 µs a kernel, at every replay, which would favour one side by 2% on small shapes.
     fn capture(&self, side: &Side) -> Result<Graph> {
         // A library that allocates on its first sight of a capture must not spoil it.
         let _relaxed = Relaxed::enter()?;

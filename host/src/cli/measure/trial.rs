@@ -19,7 +19,7 @@ const ROUNDS: [u32; 2] = [4, 10];
 const SUSTAINED_ROUNDS: u32 = 6;
 
 /// About how much a call outside a graph may overstate its time.
-const GLANCE_MS: f64 = 0.005;
+const GLANCE_MS: f64 = 0.01;
 
 /// The most elements of a full reference that are kept for the next side, at 16 bytes each.
 const MOST_KEPT: u64 = 1 << 24;
