@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use kernels_gpu::{KernelInfo, registry};
 use ptx_builder::toolkit::{self, Assembled, Usage};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::options::{self, BackendOptions, ProblemOptions};
@@ -93,25 +94,20 @@ fn arch(kernel: &KernelInfo, card: &Card) -> String {
 
 fn list(card: &Card, json: bool) -> Result<()> {
     let kernels: Vec<_> = registry::kernels().filter(|kernel| card.has(kernel.needs.arch)).collect();
-    let ptxas =
-        toolkit::find("ptxas").inspect_err(|error| note!("registers and spills are not shown, because {error}"));
+    let usages = usages(&kernels, card)?;
     let mut table = Table::new(["kernel", "threads", "shared bytes", "registers", "spilled bytes", "local bytes"]);
     let mut rows = Vec::new();
-    for kernel in progress(kernels.len()).wrap_iter(kernels.into_iter()) {
-        let assemble = || -> Result<_> {
-            let ptx = crate::ptx::for_kernel(kernel)?;
-            Ok(toolkit::assemble(ptx, kernel.name, &arch(kernel, card)).map_err(lacking)?.usage)
-        };
-        let usage = ptxas.is_ok().then(assemble).transpose()?;
+    for (index, kernel) in kernels.into_iter().enumerate() {
+        let usage = usages.get(index);
         let KernelInfo { name, needs, .. } = kernel;
-        let counts = usage.as_ref().map(|usage| [usage.registers, usage.spill_bytes, usage.local_bytes]);
+        let counts = usage.map(|usage| [usage.registers, usage.spill_bytes, usage.local_bytes]);
         let counts = counts.map_or(["-"; 3].map(String::from), |counts| counts.map(|count| count.to_string()));
         table.row(
             [name.to_string(), needs.threads.to_string(), needs.shared_bytes.to_string()].into_iter().chain(counts),
         );
         rows.push(json!({
             "kernel": name, "arch": arch(kernel, card), "threads": needs.threads, "shared_bytes": needs.shared_bytes,
-            "usage": usage.as_ref().map(describe),
+            "usage": usage.map(describe),
         }));
     }
     if json {
@@ -119,6 +115,21 @@ fn list(card: &Card, json: bool) -> Result<()> {
     }
     outln!("{table}");
     Ok(())
+}
+
+/// One for each kernel, or none at all without `ptxas`.
+fn usages(kernels: &[&KernelInfo], card: &Card) -> Result<Vec<Usage>> {
+    if let Err(error) = toolkit::find("ptxas") {
+        note!("registers and spills are not shown, because {error}");
+        return Ok(Vec::new());
+    }
+    let bar = progress(kernels.len());
+    let usage = |kernel: &&KernelInfo| {
+        let assembled = toolkit::assemble(crate::ptx::for_kernel(kernel)?, kernel.name, &arch(kernel, card));
+        bar.inc(1);
+        Ok(assembled.map_err(lacking)?.usage)
+    };
+    kernels.par_iter().map(usage).collect()
 }
 
 fn describe(Usage { registers, spill_bytes, local_bytes, warnings, .. }: &Usage) -> Value {
