@@ -70,7 +70,7 @@ impl Inputs {
     /// Judges what `backend` gave, and has the emulator repeat it if the case asks for that.
     pub fn conclude(&self, case: &Case, result: &Guarded, backend: &Backend) -> Result<()> {
         self.judge(case, result)?;
-        if case.twin && backend.gpu().is_some() {
+        if case.twin && backend.gpu().is_some() && !crate::cli::foreign::stands_for(case.subject.variant) {
             let card = backend.card();
             let target = Card::named(&card.target()).is_ok().then(|| card.target());
             let emulator = Backend::open(&Selection { choice: Choice::Emulator, target, ..Selection::default() })?;

@@ -16,8 +16,8 @@ use kernels_gpu::{Kernel, KernelInfo, Needs};
 use super::options::{BackendOptions, output_of};
 use crate::backend::Backend;
 use crate::own::variant::{self, Own};
-use crate::plan::{Bindings, Launch, Plan, Product};
-use crate::{Card, DType};
+use crate::plan::{Bindings, Launch, Plan, Product, View};
+use crate::{Card, DType, Variant};
 
 /// More than any compiler writes, and an end to reading a device.
 const MOST_BYTES: u64 = 64 << 20;
@@ -129,30 +129,45 @@ fn read(path: &Path, entry: Option<&str>) -> Result<(String, String)> {
     Ok((signature::checked_entry(&text, entry)?, text))
 }
 
+/// Whether the variant is a file's kernel, which the emulator can't run.
+pub fn stands_for(variant: Variant) -> bool {
+    variant == Variant::Own && FOREIGN.get().is_some()
+}
+
 /// None for a C of another type than the kernel writes.
 fn plan(product: &Product, _: &Card) -> Vec<Plan> {
     let foreign = FOREIGN.get().filter(|foreign| foreign.out_dtype == product.c.dtype);
-    Vec::from_iter(foreign.map(|foreign| foreign.launch(*product).into()))
+    Vec::from_iter(foreign.map(|foreign| foreign.plan(*product)))
 }
 
 impl Foreign {
-    fn launch(&'static self, product: Product) -> Launch {
-        let ([m, n, _], [rows, cols], [x, y]) = (product.shape(), self.tile, self.block);
-        let grid = [n.div_ceil(cols), m.div_ceil(rows), 1];
-        Launch::new(&self.kernel, grid, move |bindings| words(&product, bindings)).with_block([x, y, 1])
+    /// A grid has at most 65,535 rows of blocks, so a taller C takes a launch for each band of rows.
+    fn plan(&'static self, product: Product) -> Plan {
+        let ([m, n, _], [tile_rows, tile_cols], [x, y]) = (product.shape(), self.tile, self.block);
+        let band = tile_rows.saturating_mul(u16::MAX.into());
+        let mut plan = Plan::new(self.kernel.info.name);
+        for first in (0..m).step_by(band as usize) {
+            let rows = band.min(m - first);
+            let grid = [n.div_ceil(tile_cols), rows.div_ceil(tile_rows), 1];
+            let launch = Launch::new(&self.kernel, grid, move |bindings| words(&product, first, rows, bindings));
+            plan.push(launch.with_block([x, y, 1]), 0.0);
+        }
+        plan
     }
 }
 
-fn words(product: &Product, bindings: &Bindings) -> Words {
-    let [m, n, k] = product.shape().map(u64::from);
+/// The parameters for `rows` rows of C, from row `first` on.
+fn words(product: &Product, first: u32, rows: u32, bindings: &Bindings) -> Words {
+    let Product { a, b, c, .. } = product;
+    let [m, n, k] = [rows, b.cols, b.rows].map(u64::from);
     let [alpha, beta] = [bindings.alpha, bindings.beta].map(|factor| factor.to_bits().into());
-    let (Product { a, b, c, .. }, at) = (product, bindings);
+    let skipped = |view: &View| u64::from(first) * view.row_stride * view.dtype.size() as u64;
     #[rustfmt::skip]
     let words = [
         m, n, k, alpha,
-        at.a, a.row_stride, a.col_stride,
-        at.b, b.row_stride, b.col_stride,
-        beta, at.c, c.row_stride, c.col_stride,
+        bindings.a + skipped(a), a.row_stride, a.col_stride,
+        bindings.b, b.row_stride, b.col_stride,
+        beta, bindings.c + skipped(c), c.row_stride, c.col_stride,
     ];
     words
 }
@@ -160,6 +175,33 @@ fn words(product: &Product, bindings: &Bindings) -> Words {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::plan::Place;
+
+    #[test]
+    fn a_tall_product_is_launched_in_bands() {
+        let kernel = Kernel::new(KernelInfo { name: "gemm", needs: Needs::threads(1), emulate: |_| {} });
+        let (dtype, out_dtype) = (DType::F16, DType::F32);
+        let foreign = Foreign { kernel, ptx: [("", "")], dtype, out_dtype, block: [1, 1], tile: [2, 4] };
+        let view = |place, dtype, rows, cols: u32| View {
+            place,
+            dtype,
+            rows,
+            cols,
+            row_stride: cols.into(),
+            col_stride: 1,
+            alignment: 16,
+        };
+        let (a, b) = (view(Place::A, dtype, 131_073, 3), view(Place::B, dtype, 3, 5));
+        let product = Product { a, b, c: view(Place::C, out_dtype, 131_073, 5), reads_c: false, best_only: false };
+        let plan = Box::leak(Box::new(foreign)).plan(product);
+        assert_eq!(plan.launches.iter().map(|launch| launch.grid).collect::<Vec<_>>(), [[2, 65_535, 1], [2, 2, 1]]);
+
+        let bindings = Bindings { a: 0, b: 7, c: 0, scratch: 0, alpha: 1.0, beta: 0.0, encode: &|_| unreachable!() };
+        let params = plan.launches[1].params(&bindings).unwrap();
+        // SAFETY: the launch has written its kernel's parameter there.
+        let words = unsafe { params.as_ptr().cast::<Words>().read() };
+        assert_eq!(words, [3, 5, 3, 0x3f80_0000, 131_070 * 6, 3, 1, 7, 5, 1, 0, 131_070 * 20, 5, 1]);
+    }
 
     #[test]
     fn blocks_and_tiles() {
