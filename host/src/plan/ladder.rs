@@ -73,9 +73,11 @@ fn tensor<'a, T>(tiling: &'static Tiling<Blocks<T>>, share: f64, dtype: DType, c
     }
 }
 
-/// The `wmma` kernel.
-pub(super) fn wmma_rung(card: &Card) -> Rung<'_, F16> {
-    tensor(&gemm::wmma::TILING, 0.48, DType::F16, card)
+/// The `wmma` kernel for a product's layout, which packing doesn't change.
+pub(super) fn wmma_rung<'a>(product: &Product, card: &'a Card) -> Rung<'a, F16> {
+    let Product { a, b, .. } = product.with_c_by_rows();
+    let layout = 2 * usize::from(!a.is_by_rows()) + usize::from(!b.is_by_rows());
+    tensor(&gemm::wmma::TILINGS[layout], 0.48, DType::F16, card)
 }
 
 /// The `mma` kernels for a type that fit the card.
@@ -90,7 +92,7 @@ pub(super) fn mma_rungs(dtype: DType, card: &Card) -> impl Iterator<Item = Rung<
 }
 
 pub(crate) fn wmma(product: &Product, card: &Card) -> Vec<Plan> {
-    vec![wmma_rung(card).plan(product, 1)]
+    vec![wmma_rung(product, card).plan(product, 1)]
 }
 
 pub(crate) fn mma(product: &Product, card: &Card) -> Vec<Plan> {

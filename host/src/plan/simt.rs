@@ -25,7 +25,7 @@ pub(super) fn plans(product: &Product, card: &Card) -> Vec<Plan> {
         // Hopper has kernels of its own.
         _ if card.has(90) => {}
         (dtype, true) => plans.extend(ladder::mma_rungs(dtype, card).flat_map(|rung| split(&rung, product))),
-        (DType::F16, false) => plans.extend(split(&ladder::wmma_rung(card), product)),
+        (DType::F16, false) => plans.extend(split(&ladder::wmma_rung(product, card), product)),
         (_, false) => {
             let prepare: ladder::Prepare = |plan, product, card| Product {
                 a: plan.widened(product.a, card),
@@ -93,7 +93,7 @@ fn choices<'a>(product: &Product, card: &'a Card) -> impl Iterator<Item = Choice
     for tiling in offered(&simt::TILINGS, card) {
         let (share, block_us) = match tiling.tile {
             [128, 256] => (ladder::BUFFERED_SHARE, 4.0),
-            [64, 256 | 128] => (0.68, 2.5),
+            [128, 128] | [64, 256 | 128] => (0.68, 2.5),
             [64, 64] => (0.55, 1.5),
             [32, 64] => (0.43, 1.0),
             _ => (0.25, 1.0),

@@ -114,24 +114,24 @@ impl<T: Plain> Matrix<T> {
     #[track_caller]
     pub(super) fn get_vectors<const COUNT: usize>(&self, apart: u32) -> [Vector; COUNT] {
         let rows = if self.has_vectors() { self.rows } else { 0 };
-        let load = |row: u32| if row < rows { self.at(row, 0).cast().read(0) } else { [0; 4] };
-        from_fn(|i| load(i as u32 * apart))
+        let mut next = self.data;
+        from_fn(|i| {
+            let vector = if i as u32 * apart < rows { next.cast().read(0) } else { [0; 4] };
+            next = next.at(u64::from(apart) * self.row_stride);
+            vector
+        })
     }
 
     /// Loads, one by one, the elements that `get_vectors` left out, and calls `put(vector, place in it, element)`.
     #[inline]
     #[track_caller]
     pub(super) fn patch_vectors<const COUNT: usize>(&self, apart: u32, put: impl Fn(u32, u32, T)) {
-        if self.has_vectors() || self.cols == 0 {
-            return;
-        }
-        for i in 0..COUNT as u32 {
-            let mut next = self.at(i * apart, 0);
-            for col in 0..16 / size_of::<T>() as u32 {
-                if self.contains(i * apart, col) {
-                    put(i, col, next.read(0));
-                }
-                next = next.at(self.col_stride);
+        let cols = if self.has_vectors() { 0 } else { self.cols.min(16 / size_of::<T>() as u32) };
+        // One loop, of no fixed length, so that this rare case takes few registers from the common one.
+        for index in 0..cols * COUNT as u32 {
+            let (i, col) = (index % COUNT as u32, index / COUNT as u32);
+            if i * apart < self.rows {
+                put(i, col, self.at(i * apart, col).read(0));
             }
         }
     }

@@ -51,8 +51,9 @@ macro_rules! tiling {
 }
 
 /// Those for Hopper are for a launch that overlaps.
-pub static TILINGS: [Tiling<Gated>; 8] = [
+pub static TILINGS: [Tiling<Gated>; 9] = [
     tiling!(128 x 256, lane 16 x 8, blocks 1, arch 90),
+    tiling!(128 x 128, lane 8 x 8, blocks 1, arch 90),
     tiling!(64 x 256, lane 8 x 8, blocks 1, arch 90),
     tiling!(64 x 128, lane 8 x 8, blocks 2, arch 90),
     tiling!(64 x 128, lane 8 x 8, blocks 2, arch 80),

@@ -35,19 +35,42 @@ const VECTOR: u32 = 8;
 const A_SIZE: u32 = TILE[0] * (STEP + VECTOR);
 const BUFFER: u32 = (TILE[0] + TILE[1]) * (STEP + VECTOR);
 
-/// The warp's sums, by fragment.
-type Sums = [[[f32; 8]; 4]; 4];
+/// Vectors of each tile that a thread copies.
+const A_COPIES: usize = (TILE[0] * STEP / VECTOR / THREADS) as usize;
+const B_COPIES: usize = (TILE[1] * STEP / VECTOR / THREADS) as usize;
 
-fn wmma(p: &Blocks<F16>) {
+/// Each flag says that its operand is stored by columns. That is part of the instructions, so there are four kernels.
+fn wmma<const A_TURNED: bool, const B_TURNED: bool>(p: &Blocks<F16>) {
     let ((a, b), warp) = (p.inputs(TILE), thread::thread_idx_x() / 32);
     let corner = [warp / (TILE[1] / WARP) * WARP, warp % (TILE[1] / WARP) * WARP];
-    // The orientation is part of the instruction, so each pair has its own copy of the loop.
-    let sums = match (a.is_by_rows(), b.is_by_rows()) {
-        (true, true) => multiply::<false, false>(&a, &b, corner),
-        (true, false) => multiply::<false, true>(&a, &b, corner),
-        (false, true) => multiply::<true, false>(&a, &b, corner),
-        (false, false) => multiply::<true, true>(&a, &b, corner),
-    };
+    let a_tile = Tile::<A_TURNED>::new(Shared::base(), [TILE[0], STEP]);
+    let b_tile = Tile::<B_TURNED>::new(Shared::base().at(A_SIZE), [STEP, TILE[1]]);
+    let (mut a_feed, mut b_feed) = (Feed::new(&a, a_tile), Feed::new(&b, b_tile));
+    let (mut a_mine, mut b_mine) = (a_tile.beyond([corner[0], 0]), b_tile.beyond([0, corner[1]]));
+
+    let mut sums = [[[0.0; 8]; 4]; 4];
+    let mut waiting = (a_feed.fetch::<A_COPIES>(), b_feed.fetch::<B_COPIES>());
+    for turn in 0..a.cols.div_ceil(STEP) {
+        let other = if turn.is_multiple_of(2) { BUFFER } else { BUFFER.wrapping_neg() };
+        a_feed.place(&waiting.0, [0, STEP], other);
+        b_feed.place(&waiting.1, [STEP, 0], other);
+        // In the last turn nothing is left, and nothing is read.
+        waiting = (a_feed.fetch(), b_feed.fetch());
+        // One barrier is enough: a warp that is still multiplying reads the other buffer.
+        thread::sync_threads();
+
+        for k in 0..STEP / 16 {
+            let from_b: [_; 4] = from_fn(|j| b_mine.beyond([16 * k, 16 * j as u32]).fragment::<true>());
+            for i in 0..4 {
+                let from_a = a_mine.beyond([16 * i as u32, 16 * k]).fragment::<false>();
+                for j in 0..4 {
+                    wmma_mma::<A_TURNED, B_TURNED>(&mut sums[i][j], from_a, from_b[j]);
+                }
+            }
+        }
+        (a_mine.first, b_mine.first) = (a_mine.first.at(other), b_mine.first.at(other));
+    }
+
     bands::store(&p.output(TILE), corner, [WARP; 2], |i, band| {
         for j in 0..4 {
             wmma_store(band.at(16 * j as u32), sums[i][j], bands::pitch(WARP));
@@ -55,99 +78,91 @@ fn wmma(p: &Blocks<F16>) {
     });
 }
 
-/// Each flag says that its operand is stored by columns.
-fn multiply<const A_TURNED: bool, const B_TURNED: bool>(a: &Matrix<F16>, b: &Matrix<F16>, corner: [u32; 2]) -> Sums {
-    let mut a_feed = Feed::<A_TURNED, { (TILE[0] * STEP / VECTOR / THREADS) as usize }>::new(a, [TILE[0], STEP]);
-    let mut b_feed = Feed::<B_TURNED, { (TILE[1] * STEP / VECTOR / THREADS) as usize }>::new(b, [STEP, TILE[1]]);
+/// A tile in shared memory. As in global memory it lies in lines: its rows, or its columns if it is `TURNED`.
+#[derive(Clone, Copy)]
+struct Tile<const TURNED: bool> {
+    first: Shared<F16>,
+    /// Elements from one line to the next.
+    pitch: u32,
+}
 
-    let buffers = |turn: u32| [0, A_SIZE].map(|offset| Shared::<F16>::base().at(turn % 2 * BUFFER + offset));
-    // Writes the waiting tiles into a turn's buffers, and loads the ones after. Past the end of k, nothing is read.
-    let mut waiting = (a_feed.fetch(), b_feed.fetch());
-    let mut pass_on = |turn: u32| {
-        a_feed.place(buffers(turn)[0], &waiting.0, [0, STEP]);
-        b_feed.place(buffers(turn)[1], &waiting.1, [STEP, 0]);
-        waiting = (a_feed.fetch(), b_feed.fetch());
-    };
-    pass_on(0);
-
-    let mut sums = [[[0.0; 8]; 4]; 4];
-    for turn in 0..a.cols.div_ceil(STEP) {
-        // One barrier is enough, as a turn writes the buffers that it doesn't read.
-        thread::sync_threads();
-        let [a_buffer, b_buffer] = buffers(turn);
-        for k in 0..STEP / 16 {
-            let from_a: [_; 4] = from_fn(|i| {
-                fragment::<false, A_TURNED>(a_buffer, [TILE[0], STEP], [corner[0] + 16 * i as u32, 16 * k])
-            });
-            for j in 0..4 {
-                let from_b = fragment::<true, B_TURNED>(b_buffer, [STEP, TILE[1]], [16 * k, corner[1] + 16 * j as u32]);
-                for i in 0..4 {
-                    wmma_mma::<A_TURNED, B_TURNED>(&mut sums[i][j], from_a[i], from_b);
-                }
-            }
-            if k == 0 {
-                // Midway, the tensor cores have work to get on with meanwhile.
-                pass_on(turn + 1);
-            }
-        }
+impl<const TURNED: bool> Tile<TURNED> {
+    fn new(first: Shared<F16>, size: [u32; 2]) -> Self {
+        Self { first, pitch: Self::stored(size)[1] + VECTOR }
     }
-    sums
+
+    /// A row and a column as a line and a place in it.
+    fn stored([row, col]: [u32; 2]) -> [u32; 2] {
+        if TURNED { [col, row] } else { [row, col] }
+    }
+
+    /// What is left from `corner` on.
+    fn beyond(self, corner: [u32; 2]) -> Self {
+        let [line, along] = Self::stored(corner);
+        Self { first: self.first.at(line * self.pitch + along), ..self }
+    }
+
+    /// Loads its first 16×16.
+    fn fragment<const IS_B: bool>(self) -> [u32; 8] {
+        wmma_load::<IS_B, TURNED>(self.first, self.pitch)
+    }
 }
 
-/// A tile lies in shared memory as it does in global memory, in lines that are its rows, or its columns if it is
-/// `turned`. This makes a row and a column into a line and a place in it.
-fn stored(turned: bool, [row, col]: [u32; 2]) -> [u32; 2] {
-    if turned { [col, row] } else { [row, col] }
-}
-
-/// Loads the 16×16 fragment that starts at `corner`, in a tile of `size`.
-fn fragment<const IS_B: bool, const TURNED: bool>(tile: Shared<F16>, size: [u32; 2], corner: [u32; 2]) -> [u32; 8] {
-    let ([line, along], pitch) = (stored(TURNED, corner), stored(TURNED, size)[1] + VECTOR);
-    wmma_load::<IS_B, TURNED>(tile.at(line * pitch + along), pitch)
-}
-
-/// A thread's share of copying one operand: `COPIES` vectors of each tile.
-struct Feed<const TURNED: bool, const COPIES: usize> {
+/// A thread's share of copying one operand.
+struct Feed<const TURNED: bool> {
     /// The operand's lines, from this thread's next vector on.
     from: Matrix<F16>,
-    /// Elements from one line to the next in a buffer.
-    pitch: u32,
+    /// The tile, from where that vector goes.
+    to: Tile<TURNED>,
     /// Lines between this thread's vectors.
     apart: u32,
-    /// Where in a buffer its first vector goes.
-    to: u32,
 }
 
-impl<const TURNED: bool, const COPIES: usize> Feed<TURNED, COPIES> {
-    fn new(operand: &Matrix<F16>, size: [u32; 2]) -> Self {
-        let (t, length) = (thread::thread_idx_x(), stored(TURNED, size)[1]);
-        let (line, along, pitch) = (t * VECTOR / length, t * VECTOR % length, length + VECTOR);
+impl<const TURNED: bool> Feed<TURNED> {
+    fn new(operand: &Matrix<F16>, tile: Tile<TURNED>) -> Self {
+        let (t, length) = (thread::thread_idx_x(), tile.pitch - VECTOR);
+        let start = [t * VECTOR / length, t * VECTOR % length];
         // The planner has packed any operand whose lines are not contiguous.
         let lines = Matrix { col_stride: 1, ..if TURNED { operand.transposed() } else { *operand } };
-        Self { from: lines.beyond([line, along]), pitch, apart: THREADS * VECTOR / length, to: line * pitch + along }
+        Self {
+            from: lines.beyond(start),
+            to: tile.beyond(Tile::<TURNED>::stored(start)),
+            apart: THREADS * VECTOR / length,
+        }
     }
 
     /// Loads this thread's vectors of the next tile.
-    fn fetch(&self) -> [Vector; COPIES] {
+    fn fetch<const COPIES: usize>(&self) -> [Vector; COPIES] {
         self.from.get_vectors(self.apart)
     }
 
-    /// Writes them into shared memory, and moves on by `step` rows and columns.
-    fn place(&mut self, tile: Shared<F16>, vectors: &[Vector; COPIES], step: [u32; 2]) {
-        let line = |i: u32| tile.at(self.to + i * self.apart * self.pitch);
+    /// Writes them into shared memory. Then moves on by `step` rows and columns, and to the buffer that lies `onward`.
+    fn place<const COPIES: usize>(&mut self, vectors: &[Vector; COPIES], step: [u32; 2], onward: u32) {
+        let line = |i: u32| self.to.first.at(i * self.apart * self.to.pitch);
         for i in 0..COPIES {
             line(i as u32).cast().write(0, vectors[i]);
         }
         self.from.patch_vectors::<COPIES>(self.apart, |i, e, value| line(i).write(e, value));
-        self.from = self.from.beyond(stored(TURNED, step));
+        (self.from, self.to.first) = (self.from.beyond(Tile::<TURNED>::stored(step)), self.to.first.at(onward));
     }
 }
 
-kernel! {
-    /// The kernel. Two buffers fit in the 64 KiB of the smallest card.
-    pub static KERNEL: Kernel<Blocks<F16>> = wmma, "wmma",
-        Needs { arch: 70, threads: THREADS, min_blocks: 1, shared_bytes: bands::shared_bytes(THREADS, WARP, 2 * BUFFER * 2) }
+macro_rules! tiling {
+    ($entry:literal, $a_turned:literal, $b_turned:literal) => {{
+        // Two buffers fit in the 64 KiB of the smallest card.
+        const SHARED_BYTES: u32 = bands::shared_bytes(THREADS, WARP, 2 * BUFFER * 2);
+        kernel! {
+            static KERNEL: Kernel<Blocks<F16>> = wmma::<$a_turned, $b_turned>, $entry,
+                Needs { arch: 70, threads: THREADS, min_blocks: 1, shared_bytes: SHARED_BYTES }
+        }
+        Tiling { kernel: &KERNEL, tile: TILE, step: STEP }
+    }};
 }
 
-/// The kernel with its tile.
-pub static TILING: Tiling<Blocks<F16>> = Tiling { kernel: &KERNEL, tile: TILE, step: STEP };
+/// The kernel for each layout.
+pub static TILINGS: [Tiling<Blocks<F16>>; 4] = [
+    tiling!("wmma_nn", false, false),
+    tiling!("wmma_nt", false, true),
+    tiling!("wmma_tn", true, false),
+    tiling!("wmma_tt", true, true),
+];
