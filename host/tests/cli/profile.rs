@@ -24,8 +24,9 @@ fn each_recorded_rung_gets_its_verdict() {
         ("coalesced", "global loads through L1"),
         ("tiled", "shared-memory bandwidth"),
         ("register-tiled", "bank conflicts"),
-        ("double-buffered", "f32 arithmetic"),
+        ("vectorized", "f32 arithmetic and waits for global loads"),
         ("mma", "issuing tensor instructions"),
+        ("hopper", "tensor-core throughput"),
     ] {
         assert_eq!(profile_of(&file, variant)["verdict"]["bound"], bound);
     }
@@ -47,13 +48,16 @@ fn the_roofs_are_the_dense_peaks() {
 fn the_reading_names_each_counter() {
     let text = import(RECORDED, "").ok().stdout;
     for line in [
-        "register-tiled f32 2048x2048x2048 nn\n",
-        "Memory Throughput  68% (L1 71%, L2 27%, DRAM 2%)",
-        "SM Active Cycles   1.11 M",
-        "23% achieved, 25% allowed: blocks per SM 2, limited by registers\n",
-        "Bank conflicts     34.2 M, 38% of",
-        "Tensor cores       51% busy",
-        "29.7 TFLOP/s at 470 FLOP a byte: 45% of the arithmetic roof",
+        "register-tiled f32 4096x4096x4096 nn\n",
+        "Memory Throughput  79% (L1 82%, L2 13%, DRAM 3%)",
+        "SM Active Cycles   8.58 M",
+        "25% achieved, 25% allowed: blocks per SM 2, limited by registers\n",
+        "Bank conflicts     391 M, 47% of",
+        "Tensor cores       90% busy",
+        "30.7 TFLOP/s at 314 FLOP a byte: 46% of the arithmetic roof",
+        // Of split's six launches the longest is read, all are counted, and the roof is a third of f16's.
+        "Kernel             split_128x128, 0.579 ms\n  Other launches     split_cut_rows",
+        "195 TFLOP/s at 175 FLOP a byte: 70% of the arithmetic roof, 279 TFLOP/s",
     ] {
         assert!(text.contains(line), "no {line:?} in {text}");
     }

@@ -7,6 +7,8 @@ use crate::cli::numbers::{figure, percent};
 
 /// A unit this busy, in percent, limits the kernel. Nsight Compute's own rules draw the line here too.
 const BUSY: f64 = 60.0;
+/// An arithmetic pipe is what a kernel should keep full. Below this, what holds it up is part of the verdict.
+const FULL: f64 = 75.0;
 /// Sixteen-byte loads by adjacent threads touch 16 sectors a request; only scattered loads touch more.
 const SCATTERED: f64 = 16.2;
 /// Conflicts matter once they are this percentage of shared memory's cycles.
@@ -59,8 +61,9 @@ pub(super) fn judge(counters: &Counters) -> Option<Verdict> {
     let measured = units.into_iter().filter_map(|(unit, busy)| Some((unit, busy?)));
     let (unit, busy) = measured.max_by(|a, b| a.1.total_cmp(&b.1))?;
     let load = format!("{} is {} busy", unit.name(), percent(busy));
-    if busy < BUSY {
-        let (bound, evidence) = waiting(counters, busy);
+    if busy < if matches!(unit, Unit::Tensor | Unit::Fma) { FULL } else { BUSY } {
+        let (wait, evidence) = waiting(counters, &format!("the busiest unit is {}, at {}", unit.name(), percent(busy)));
+        let bound = if unit == Unit::Fma && busy >= BUSY { format!("f32 arithmetic and {wait}") } else { wait };
         return Some(Verdict { bound, evidence });
     }
     let (bound, evidence) = match unit {
@@ -92,16 +95,17 @@ fn on_chip(counters: &Counters, unit: Unit, load: &str) -> (&'static str, String
     }
 }
 
-/// No unit is busy, so the warps are waiting for something, or there are too few of them.
-fn waiting(counters: &Counters, busiest: f64) -> (String, String) {
-    let idle = format!("no unit is over {} busy", percent(busiest));
+/// No unit is full, so the warps are waiting for something, or there are too few of them.
+fn waiting(counters: &Counters, idle: &str) -> (String, String) {
     if let Some(waves) = counters.waves.filter(|&waves| waves < 0.5) {
         return (
             "too small a grid".to_owned(),
             format!("it fills {} of the card's block slots; {idle}", percent(100.0 * waves)),
         );
     }
-    let Some(&(reason, cycles)) = counters.longest_stalls().first() else { return ("latency".to_owned(), idle) };
+    let Some(&(reason, cycles)) = counters.longest_stalls().first() else {
+        return ("latency".to_owned(), idle.to_owned());
+    };
     let stall = format!("warps stall {cycles:.2} cycles an instruction on {reason}");
     // A warp waits out each `mma.sync` that it issues, and these two stalls count that.
     if let (Some(busy), "wait" | "math_pipe_throttle") = (counters.tensor_use(), reason) {
