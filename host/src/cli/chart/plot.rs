@@ -101,7 +101,7 @@ fn free_place((x, y): (i32, i32), width: i32, taken: &mut Vec<[i32; 4]>) -> (i32
     let is_free = |&offset: &(i32, i32)| {
         let new = covering(offset);
         let apart = |old: &[i32; 4]| new[2] <= old[0] || old[2] <= new[0] || new[3] <= old[1] || old[3] <= new[1];
-        new[0] > 70 && new[2] < WIDTH as i32 && taken.iter().all(apart)
+        new[0] > 70 && new[2] < WIDTH as i32 - 12 && taken.iter().all(apart)
     };
     let mut offsets = [-5, -18, 8, -31, 21].into_iter().flat_map(|dy| [(8, dy), (-8 - width, dy)]);
     let offset = offsets.find(is_free).unwrap_or((8, -5));

@@ -28,13 +28,17 @@ pub(super) fn chart(card: &Card) -> Result<Vec<Block>> {
     }
 
     let roofs = roofs(card);
-    let right = 10_f64.powf(points.iter().map(|(_, point)| point.x).fold(1e3, f64::max).log10().ceil());
+    // Whole decades that hold every point, with room for its label, and the roofs' corners.
+    let decades = || points.iter().map(|(_, point)| point.x.log10());
+    let left = 10_f64.powf(decades().fold(1.0, f64::min).floor());
+    let right = 10_f64.powf(decades().fold(2.5_f64, |most, decade| most.max(decade + 0.3)).ceil());
     let mut series = Vec::new();
     for (index, (dtype, points)) in grouped(points, |(dtype, _)| *dtype).into_iter().enumerate() {
         let colour = Colour::Nth(index);
         let mut name = dtype.to_owned();
         if let (Some(memory), Some(peak)) = (roofs.dram_gb_per_s, roofs.tflops(dtype)) {
-            let corners = [(1.0, memory / 1e3), (peak * 1e3 / memory, peak), (right, peak)];
+            let ridge = peak * 1e3 / memory;
+            let corners = [left.min(ridge), ridge, right.max(ridge)].map(|x| (x, peak.min(x * memory / 1e3)));
             let points = corners.into_iter().map(|(x, y)| Point::at(x, y)).collect();
             series.push(Series { name: String::new(), colour, mark: Mark::Dashes, points });
             name = format!("{dtype}: roof at {} TFLOP/s", figure(peak));
