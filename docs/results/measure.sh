@@ -8,6 +8,8 @@
 # Results go beside this script, or into $RESULTS. A step that fails doesn't stop the others.
 set -u
 shopt -s nullglob
+# Without a card a step must fail, and not replace its file with the emulator's.
+export OXGEMM_BACKEND=gpu
 
 ladder() { oxgemm bench --suite ladder --out ladder.json; }
 suite() { oxgemm bench --suite shapes --dtype f32,tf32,f16,bf16 --out suite.json; }
