@@ -57,23 +57,26 @@ fn mma_tile<T: Element>(p: &Blocks<T>, tile: [u32; 2]) {
 
 /// Both operands have k as their column. One is `turned` if it is contiguous along m or n. `slabs` are this warp's.
 fn multiply<T: Element>(operands: [Matrix<T>; 2], turned: [bool; 2], tile: [u32; 2], slabs: [u32; 2]) -> Sums {
-    let (step, threads) = (ROW / size_of::<T>() as u32, threads(tile));
+    let (step, apart) = (ROW / size_of::<T>() as u32, threads(tile) / 8);
     let (a_tile, buffer) = (Shared::<u8>::base(), (tile[0] + tile[1]) * ROW);
     let tiles = [a_tile, a_tile.at(tile[0] * ROW)];
     let onward = |stage: u32| if stage == STAGES - 1 { ((STAGES - 1) * buffer).wrapping_neg() } else { buffer };
 
     let mut feeds: [_; 2] = from_fn(|side| Feed::new(&operands[side], turned[side], tiles[side]));
-    // Starts a quarter of a turn's copies. Beyond the end of k they read nothing.
+    // Starts a quarter of a turn's copies. Beyond the end of k there is nothing to copy.
     let mut fill = |stage: u32, batch: u32| {
         for side in 0..2 {
             let lines = tile[side] / BATCHES;
-            for i in 0..lines / (threads / 8) {
-                feeds[side].copy(batch * lines + i * threads / 8);
+            for i in 0..lines / apart {
+                feeds[side].copy(batch * lines + i * apart);
             }
         }
         if batch == BATCHES - 1 {
             async_copy::commit();
-            feeds = from_fn(|side| feeds[side].after(step, onward(stage)));
+            for side in 0..2 {
+                feeds[side].mend_edges(tile[side], apart);
+                feeds[side].advance(step, onward(stage));
+            }
         }
     };
     for i in 0..(STAGES - 1) * BATCHES {
@@ -107,8 +110,6 @@ fn multiply<T: Element>(operands: [Matrix<T>; 2], turned: [bool; 2], tile: [u32;
             }
         }
     }
-    // The buffers are about to hold C, and zeros are still on their way to them.
-    async_copy::wait::<0>();
     sums
 }
 
@@ -130,17 +131,36 @@ impl<T: Element> Feed<T> {
         Self { turned, from: stored.beyond([line, byte / Self::SIZE]), to: tile.at(offset(line, byte)) }
     }
 
-    /// Starts this thread's copy for the buffer's lines from `first` on.
-    fn copy(&self, first: u32) {
-        let rest = self.from.beyond(if self.turned { [first % WARP, first / WARP * WARP] } else { [first, 0] });
-        let bytes = if rest.rows > 0 { rest.cols.min(16 / Self::SIZE) * Self::SIZE } else { 0 };
-        async_copy::copy::<Vector>(self.to.at(first * ROW).cast(), rest.data.cast(), bytes);
+    /// Where this thread's vector for the buffer's lines from `first` on comes from, and whether all of it exists.
+    fn source(&self, first: u32) -> (Matrix<T>, bool) {
+        let [row, col] = if self.turned { [first % WARP, first / WARP * WARP] } else { [first, 0] };
+        (self.from.beyond([row, col]), self.from.contains(row, col + 16 / Self::SIZE - 1))
     }
 
-    /// The same, `step` further along k, for the buffer that lies `bytes` further on.
-    fn after(&self, step: u32, bytes: u32) -> Self {
-        let from = self.from.beyond(if self.turned { [step, 0] } else { [0, step] });
-        Self { turned: self.turned, from, to: self.to.at(bytes) }
+    /// Starts to copy that vector, if it is whole.
+    fn copy(&self, first: u32) {
+        if let (from, true) = self.source(first) {
+            async_copy::copy::<Vector>(self.to.at(first * ROW).cast(), from.data.cast(), 16);
+        }
+    }
+
+    /// Writes the vectors that `copy` left out of a tile of `lines`: zeros, and the elements that do exist.
+    fn mend_edges(&self, lines: u32, apart: u32) {
+        let own = thread::thread_idx_x() / 8;
+        // The last vector is the farthest out, so inside the matrix this test is all that is done.
+        let mut line = if self.source(lines - apart).1 { lines } else { own };
+        while line < lines {
+            if let ((from, false), to) = (self.source(line - own), self.to.at((line - own) * ROW)) {
+                to.cast::<Vector>().write(0, [0; 4]);
+                from.patch_vectors::<1>(1, |_, e, value| to.cast().write(e, value));
+            }
+            line += apart;
+        }
+    }
+
+    /// Moves on by `step` along k, and to the buffer that lies `bytes` further on.
+    fn advance(&mut self, step: u32, bytes: u32) {
+        (self.from, self.to) = (self.from.beyond(if self.turned { [step, 0] } else { [0, step] }), self.to.at(bytes));
     }
 }
 

@@ -54,10 +54,10 @@ fn wmma<const A_TURNED: bool, const B_TURNED: bool>(p: &Blocks<F16>) {
         let other = if turn.is_multiple_of(2) { BUFFER } else { BUFFER.wrapping_neg() };
         a_feed.place(&waiting.0, [0, STEP], other);
         b_feed.place(&waiting.1, [STEP, 0], other);
-        // In the last turn nothing is left, and nothing is read.
-        waiting = (a_feed.fetch(), b_feed.fetch());
         // One barrier is enough: a warp that is still multiplying reads the other buffer.
         thread::sync_threads();
+        // In the last turn nothing is left, and nothing is read.
+        waiting = (a_feed.fetch(), b_feed.fetch());
 
         for k in 0..STEP / 16 {
             let from_b: [_; 4] = from_fn(|j| b_mine.beyond([16 * k, 16 * j as u32]).fragment::<true>());
