@@ -36,7 +36,7 @@ pub const KERNEL_FLAGS: &[&str] = &[
     "-Cllvm-args=-unroll-threshold=100000",
     "-Cllvm-args=-unroll-runtime=false",
     "-Cllvm-args=-unroll-allow-partial=false",
-    "-Cllvm-args=-unroll-allow-peeling=false",
+    "-Cllvm-args=-unroll-peel-max-count=0",
 ];
 
 /// The folder of Rust's own source: `$OXGEMM_RUST_SRC`, or the `rust-src` component.

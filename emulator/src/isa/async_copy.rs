@@ -28,19 +28,19 @@ pub fn cp_async_wait<const PENDING: u32>() {
 
 /// `cp.async.bulk.tensor`, to shared memory
 #[track_caller]
-pub fn tma_load(to: u32, map: u64, x: u32, y: u32, barrier: u32) {
+pub fn tma_load(to: u32, map: u64, x: u32, y: u32, barrier: u32, _policy: u64) {
     step("TMA load", |machine| machine.start_load(to, map, [x, y], barrier, 1 << machine.me().rank));
 }
 
 /// `cp.async.bulk.tensor.multicast`
 #[track_caller]
-pub fn tma_multicast(to: u32, map: u64, x: u32, y: u32, barrier: u32, blocks: u16) {
+pub fn tma_multicast(to: u32, map: u64, x: u32, y: u32, barrier: u32, blocks: u16, _policy: u64) {
     step("TMA load", |machine| machine.start_load(to, map, [x, y], barrier, blocks));
 }
 
 /// `cp.async.bulk.tensor`, to global memory
 #[track_caller]
-pub fn tma_store(map: u64, x: u32, y: u32, from: u32) {
+pub fn tma_store(map: u64, x: u32, y: u32, from: u32, _policy: u64) {
     step("TMA store", |machine| machine.start_store(map, [x, y], from));
 }
 

@@ -52,6 +52,20 @@ pub fn cluster_arrive() {
     sync("barrier.cluster.arrive", |machine| machine.arrive_at_cluster());
 }
 
+/// `barrier.cluster.arrive.relaxed`
+#[track_caller]
+pub fn cluster_arrive_relaxed() {
+    cluster_arrive();
+}
+
+/// Only the compiler notices this.
+pub fn opaque(value: u32) -> u32 {
+    value
+}
+
+/// `.pragma "nounroll"`
+pub fn keep_rolled() {}
+
 /// `barrier.cluster.wait`
 #[track_caller]
 pub fn cluster_wait() {

@@ -44,7 +44,7 @@ fn a_load_is_swizzled_and_gives_zeros_outside_the_tensor() {
     let kernel = |map| {
         init(1);
         mbarrier_arrive_expect(FULL, TILE_BYTES);
-        tma_load(SHARED, map, 32, 34, FULL);
+        tma_load(SHARED, map, 32, 34, FULL, 0);
         mbarrier_wait(FULL, 0);
         for (row, col) in (0..8).flat_map(|row| (0..32).map(move |col| (row, col))) {
             let expected = if row < 6 && col < 19 { 1 + 64 * (34 + row) + 32 + col } else { 0 };
@@ -68,7 +68,7 @@ fn each_step_of_a_ring_of_one_stage_is_missed() {
             if thread() == 0 {
                 mbarrier_wait(EMPTY, (round + 1) % 2);
                 mbarrier_arrive_expect(FULL, TILE_BYTES);
-                tma_load(SHARED, map, 0, round, FULL);
+                tma_load(SHARED, map, 0, round, FULL, 0);
             } else {
                 mbarrier_wait(FULL, round % 2);
                 assert_eq!(get(0), 1 + 64 * round);
@@ -88,7 +88,7 @@ fn expecting_the_wrong_number_of_bytes() {
         let kernel = |map| {
             init(1);
             mbarrier_arrive_expect(FULL, bytes);
-            (0..2).for_each(|tile| tma_load(SHARED + tile * TILE_BYTES, map, 0, 0, FULL));
+            (0..2).for_each(|tile| tma_load(SHARED + tile * TILE_BYTES, map, 0, 0, FULL, 0));
             mbarrier_wait(FULL, 0);
             get(TILE_BYTES / 4);
         };
@@ -104,7 +104,7 @@ fn fill_and_store(map: u64) {
     fence_proxy_async();
     sync_threads();
     if thread() == 0 {
-        tma_store(map, 0, 0, SHARED);
+        tma_store(map, 0, 0, SHARED, 0);
         tma_commit();
         tma_wait_read::<0>();
     }
@@ -131,7 +131,7 @@ fn a_multicast_reaches_both_blocks_once_both_are_ready() {
         sync_cluster();
         if thread() == 0 {
             mbarrier_arrive_expect(FULL, 2 * TILE_BYTES);
-            tma_multicast(SHARED + block() * TILE_BYTES, map, 0, 8 * block(), FULL, 0b11);
+            tma_multicast(SHARED + block() * TILE_BYTES, map, 0, 8 * block(), FULL, 0b11, 0);
         }
         mbarrier_wait(FULL, 0);
         assert_eq!([get(0), get(TILE_BYTES / 4)], [1, 1 + 8 * 64]);
@@ -166,9 +166,9 @@ fn an_overlapping_launch_waits_before_it_touches_global_memory() {
 #[test]
 fn copies_that_the_hardware_refuses() {
     let refused = |kernel: fn(u64)| run_mapped(&launch(1, 1), 64, |map| (init(1), kernel(map)).0).0;
-    assert_caught(refused(|map| tma_load(SHARED + 64, map, 0, 0, FULL)), Misaligned, "a multiple of 128");
-    assert_caught(refused(|map| tma_load(SHARED, map, 1, 0, FULL)), Misaligned, "element 1 of a row");
-    assert_caught(refused(|map| tma_load(SHARED, map + 64, 0, 0, FULL)), Illegal, "no tensor map");
-    assert_caught(refused(|map| tma_multicast(SHARED, map, 0, 0, FULL, 0b11)), Illegal, "a cluster of 1");
-    assert_caught(refused(|map| tma_load(SHARED, map, 0, 0, FULL + 8)), Unwritten, "no mbarrier");
+    assert_caught(refused(|map| tma_load(SHARED + 64, map, 0, 0, FULL, 0)), Misaligned, "a multiple of 128");
+    assert_caught(refused(|map| tma_load(SHARED, map, 1, 0, FULL, 0)), Misaligned, "element 1 of a row");
+    assert_caught(refused(|map| tma_load(SHARED, map + 64, 0, 0, FULL, 0)), Illegal, "no tensor map");
+    assert_caught(refused(|map| tma_multicast(SHARED, map, 0, 0, FULL, 0b11, 0)), Illegal, "a cluster of 1");
+    assert_caught(refused(|map| tma_load(SHARED, map, 0, 0, FULL + 8, 0)), Unwritten, "no mbarrier");
 }

@@ -10,12 +10,16 @@ use crate::{DType, Error, Result};
 pub fn encode_tensor_map(spec: &TensorSpec) -> Result<TensorMap> {
     const NO_INTERLEAVE: u32 = 0;
     const SWIZZLE_128_BYTES: u32 = 3;
+    const PROMOTE_TO_128_BYTES: u32 = 2;
     const PROMOTE_TO_256_BYTES: u32 = 3;
     const ZEROS_OUT_OF_BOUNDS: u32 = 0;
     /// The driver writes only to such an address.
     #[repr(align(64))]
     struct Aligned(TensorMap);
 
+    // Fetching the next step's line along with this one's pays only if rows start on a line.
+    let on_lines = (spec.address | spec.row_bytes).is_multiple_of(128);
+    let promotion = if on_lines { PROMOTE_TO_256_BYTES } else { PROMOTE_TO_128_BYTES };
     let element = match spec.dtype {
         DType::F16 => 6,
         DType::F32 => 7,
@@ -37,7 +41,7 @@ pub fn encode_tensor_map(spec: &TensorSpec) -> Result<TensorMap> {
             steps.as_ptr(),
             NO_INTERLEAVE,
             SWIZZLE_128_BYTES,
-            PROMOTE_TO_256_BYTES,
+            promotion,
             ZEROS_OUT_OF_BOUNDS,
         )
     };

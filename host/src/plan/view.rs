@@ -87,7 +87,8 @@ impl View {
         self.col_stride == 1 && self.alignment == 16 && row_bytes.is_multiple_of(16) && row_bytes < 1 << 40 && apart
     }
 
-    fn row_bytes(&self) -> u64 {
+    /// Bytes from one row to the next.
+    pub fn row_bytes(&self) -> u64 {
         self.row_stride.saturating_mul(self.dtype.size() as u64)
     }
 

@@ -3,6 +3,14 @@
 pub use super::isa::fence_mbarrier_init as publish;
 use super::{Shared, isa};
 
+/// Waits for every thread of the cluster, but orders no memory except the mbarriers that were [`publish`]ed.
+#[inline]
+#[track_caller]
+pub fn sync_cluster_barriers() {
+    isa::cluster_arrive_relaxed();
+    isa::cluster_wait();
+}
+
 /// Counts arrivals, and bytes from TMA. When all have come its phase flips, and it counts again.
 #[derive(Clone, Copy, Debug)]
 pub struct Mbarrier(pub Shared<u64>);

@@ -1,7 +1,9 @@
 //! Where a thread is, and how threads, blocks and kernels wait for each other.
 
 use super::isa::{self, block_dim, block_idx, grid_dim, thread_idx};
-pub use super::isa::{clock, grow_registers, shrink_registers, sync_threads};
+pub use super::isa::{
+    clock, grid_dependency_wait, grow_registers, keep_rolled, launch_dependents, opaque, shrink_registers, sync_threads,
+};
 
 macro_rules! axes {
     ($($what:literal: $all:ident => $x:ident $y:ident $z:ident;)*) => {$(

@@ -12,6 +12,17 @@ use super::{Shared, isa};
 #[repr(C, align(16))]
 pub struct TensorMap(pub [u64; 16]);
 
+/// How L2 should treat the lines that a copy touches. The values are those that `createpolicy` makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
+#[non_exhaustive]
+pub enum Caching {
+    /// Like any others.
+    Normal = 0x1000 << 48,
+    /// As the first to go, since they won't be needed again.
+    EvictFirst = 0x12f0 << 48,
+}
+
 /// A [`TensorMap`] where TMA can read it. In `[x, y]`, `x` counts along a stored row.
 #[derive(Clone, Copy, Debug)]
 pub struct Tensor(u64);
@@ -27,22 +38,22 @@ impl Tensor {
     /// Starts to load a box, whose bytes count towards `full`.
     #[inline]
     #[track_caller]
-    pub fn load(self, [x, y]: [u32; 2], to: Shared<u8>, full: Mbarrier) {
-        isa::tma_load(to.address(), self.0, x, y, full.0.address());
+    pub fn load(self, [x, y]: [u32; 2], to: Shared<u8>, full: Mbarrier, caching: Caching) {
+        isa::tma_load(to.address(), self.0, x, y, full.0.address(), caching as u64);
     }
 
     /// As [`load`](Self::load), into each block of the cluster whose rank is a bit of `blocks`.
     #[inline]
     #[track_caller]
-    pub fn multicast(self, [x, y]: [u32; 2], to: Shared<u8>, full: Mbarrier, blocks: u16) {
-        isa::tma_multicast(to.address(), self.0, x, y, full.0.address(), blocks);
+    pub fn multicast(self, [x, y]: [u32; 2], to: Shared<u8>, full: Mbarrier, blocks: u16, caching: Caching) {
+        isa::tma_multicast(to.address(), self.0, x, y, full.0.address(), blocks, caching as u64);
     }
 
     /// Starts to store a box. Those who wrote it must have called [`fence_proxy_async`] and met this thread.
     #[inline]
     #[track_caller]
-    pub fn store(self, [x, y]: [u32; 2], from: Shared<u8>) {
-        isa::tma_store(self.0, x, y, from.address());
+    pub fn store(self, [x, y]: [u32; 2], from: Shared<u8>, caching: Caching) {
+        isa::tma_store(self.0, x, y, from.address(), caching as u64);
     }
 
     /// Fetches a box into L2. L2 is coherent, so this may come before the previous kernel has ended.

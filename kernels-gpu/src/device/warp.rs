@@ -66,9 +66,18 @@ pub fn shuffle_down<T: Word>(value: T, delta: u32) -> T {
 /// Combines all lanes' values, in the same order every time. Every lane gets the result.
 #[inline]
 #[track_caller]
-pub fn reduce<T: Word>(mut value: T, combine: impl Fn(T, T) -> T) -> T {
+pub fn reduce<T: Word>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    reduce_each([value], combine)[0]
+}
+
+/// [`reduce`] for several values, whose shuffles then wait together.
+#[inline]
+#[track_caller]
+pub fn reduce_each<T: Word, const N: usize>(mut values: [T; N], combine: impl Fn(T, T) -> T) -> [T; N] {
     for step in 0..5 {
-        value = combine(value, shuffle_xor(value, 16 >> step));
+        for value in &mut values {
+            *value = combine(*value, shuffle_xor(*value, 16 >> step));
+        }
     }
-    value
+    values
 }

@@ -12,7 +12,7 @@ use core::mem::offset_of;
 use super::Output;
 use crate::device::float::{Bf16, Element, F16};
 use crate::device::mbarrier::{self, Mbarrier};
-use crate::device::tma::{Tensor, TensorMap};
+use crate::device::tma::{Caching, Tensor, TensorMap};
 use crate::device::{Shared, thread, warp, wgmma};
 use crate::layout::TileOrder;
 use crate::layout::swizzle::{Descriptor, ROW, SLAB};
@@ -59,10 +59,15 @@ fn load(p: &Wgmma, [row, col]: [u32; 2], step: u32) {
     let place = |mn_major: bool, mn: u32| if mn_major { [mn, step * BOX] } else { [step * BOX, mn] };
     full(step).arrive_expecting(STAGE_BYTES);
     for i in 0..TILE[0] / BOX {
-        a.load(place(p.mn_major[0], row + i * BOX), stage(step).at(i * SLAB), full(step));
+        a.load(place(p.mn_major[0], row + i * BOX), stage(step).at(i * SLAB), full(step), Caching::Normal);
     }
     for i in 0..TILE[1] / BOX {
-        b.load(place(p.mn_major[1], col + i * BOX), stage(step).at(TILE[0] * ROW + i * SLAB), full(step));
+        b.load(
+            place(p.mn_major[1], col + i * BOX),
+            stage(step).at(TILE[0] * ROW + i * SLAB),
+            full(step),
+            Caching::Normal,
+        );
     }
 }
 

@@ -23,7 +23,7 @@ impl Descriptor {
     /// The tile at a shared-memory address. All lengths count 16 bytes.
     #[inline]
     pub const fn new(address: u32) -> Self {
-        Self((SLAB / 16) << 16 | (address / 16 & 0x3fff))
+        Self(((SLAB / 16) << 16) | ((address / 16) & 0x3fff))
     }
 
     /// What lies `rows` rows further on. A multiple of 64 is as far along m or n in either layout.

@@ -2,6 +2,7 @@
 
 mod choice;
 mod cost;
+mod division;
 mod split;
 
 use kernels_gpu::gemm::hopper::family::FAMILY;

@@ -59,9 +59,11 @@ fn cut(plan: &mut Plan, operand: View, card: &Card) -> Pieces {
         let width = from.cols.div_ceil(16).next_multiple_of(32).min(1024);
         let depth = (256 / width).max(1);
         let launch = Launch::new(&CUT_ROWS, [rows.div_ceil(depth), 1, 1], params).with_block([width, depth, 1]);
+        // Rows too long for the registers of a block are read twice.
+        let passes = if from.cols > 16 * width { 3.0 } else { 2.1 };
         // One block can't draw more than a fortieth of the memory's rate.
         let starved = (40.0 / f64::from(launch.grid[0])).max(1.0);
-        plan.push(launch.overlapping(), PASS_US + 2.0 * read_us * starved);
+        plan.push(launch.overlapping(), PASS_US + passes * read_us * starved);
     } else {
         for (kernel, passes) in [(&SCAN_COLUMNS, 1.0), (&CUT_COLUMNS, 2.0)] {
             let launch = Launch::new(kernel, [across, bands, 1], params).with_block([32, DEPTH, 1]);

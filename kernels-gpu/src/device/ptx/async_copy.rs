@@ -1,6 +1,7 @@
 //! Copies that go on while the thread does: `cp.async` (sm_80) and TMA (sm_90).
 //!
-//! `map` is the address of a two-dimensional tensor map. `x` counts along its rows, and `y` counts rows.
+//! `map` is the address of a two-dimensional tensor map. `x` counts along its rows, and `y` counts rows. `policy`
+//! is a hint to L2.
 
 /// Starts to copy `BYTES` (4, 8 or 16) to shared memory. Only the first `valid` are read; zeros follow them.
 #[inline(always)]
@@ -28,24 +29,25 @@ pub fn cp_async_wait<const PENDING: u32>() {
 
 /// Starts to copy a box to shared memory. Its bytes count towards the mbarrier `barrier`.
 #[inline(always)]
-pub fn tma_load(to: u32, map: u64, x: u32, y: u32, barrier: u32) {
-    ptx!("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}, {{{}, {}}}], [{}];",
-         in(reg32) to, in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) barrier);
+pub fn tma_load(to: u32, map: u64, x: u32, y: u32, barrier: u32, policy: u64) {
+    ptx!("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint \
+          [{}], [{}, {{{}, {}}}], [{}], {};",
+         in(reg32) to, in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) barrier, in(reg64) policy);
 }
 
 /// As `tma_load`, to the same address and mbarrier in each block whose rank is a bit of `blocks`.
 #[inline(always)]
-pub fn tma_multicast(to: u32, map: u64, x: u32, y: u32, barrier: u32, blocks: u16) {
-    ptx!("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster \
-          [{}], [{}, {{{}, {}}}], [{}], {};",
-         in(reg32) to, in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) barrier, in(reg16) blocks);
+pub fn tma_multicast(to: u32, map: u64, x: u32, y: u32, barrier: u32, blocks: u16, policy: u64) {
+    ptx!("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster\
+          .L2::cache_hint [{}], [{}, {{{}, {}}}], [{}], {}, {};",
+         in(reg32) to, in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) barrier, in(reg16) blocks, in(reg64) policy);
 }
 
 /// Starts to copy a box from shared memory.
 #[inline(always)]
-pub fn tma_store(map: u64, x: u32, y: u32, from: u32) {
-    ptx!("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [{}, {{{}, {}}}], [{}];",
-         in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) from);
+pub fn tma_store(map: u64, x: u32, y: u32, from: u32, policy: u64) {
+    ptx!("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group.L2::cache_hint [{}, {{{}, {}}}], [{}], {};",
+         in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) from, in(reg64) policy);
 }
 
 /// Closes a group of this thread's TMA stores.

@@ -50,6 +50,25 @@ pub fn cluster_arrive() {
     ptx!("barrier.cluster.arrive;");
 }
 
+/// The same without the release, which takes about half a microsecond. It still carries `fence_mbarrier_init`.
+#[inline(always)]
+pub fn cluster_arrive_relaxed() {
+    ptx!("barrier.cluster.arrive.relaxed;");
+}
+
+/// The same value, but the compiler doesn't know that, and can't move what depends on it to an earlier place.
+#[inline(always)]
+pub fn opaque(mut value: u32) -> u32 {
+    ptx!("// {}", inout(reg32) value);
+    value
+}
+
+/// No instruction: first in a loop's body, it stops ptxas from unrolling the loop.
+#[inline(always)]
+pub fn keep_rolled() {
+    ptx!(".pragma \"nounroll\";");
+}
+
 /// The second half of the cluster's barrier.
 #[inline(always)]
 pub fn cluster_wait() {

@@ -1,24 +1,22 @@
-//! From a consumer's registers to C.
+//! From a consumer's sums to C.
 //!
-//! Each warp stores its own 16 rows, 128 bytes of each at a time, so warps never wait for each other. Of every 8 columns,
-//! lane `4r + q` holds columns `2q` and `2q + 1` of rows `r` and `r + 8`.
-
-use core::marker::PhantomData;
+//! All blocks finish a tile at about the same time, and memory can't take all of those at once. So where a finished tile
+//! fits in 64 registers it is *held*, and goes out a chunk per step while the next one is computed.
 
 use super::pipeline::tensor;
 use super::schedule::Unit;
-use super::{Config, Sums, Tile};
+use super::staging::{Staging, lane_here};
+use super::{Config, Sums};
 use crate::device::float::{self, Element};
-use crate::device::{Global, Shared, mma, tma, warp};
+use crate::device::tma::Caching;
+use crate::device::{Global, thread, warp};
 use crate::gemm::Output;
-use crate::layout::swizzle;
-use crate::with_output_type;
 
 /// How sums reach C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Store {
-    /// 16-bit elements by TMA, during the next tile. The tile has 64 columns or more.
+    /// 16-bit elements by TMA.
     Halves,
     /// f32 by TMA. β is zero, and the tile has 32 columns or more.
     Floats,
@@ -34,6 +32,8 @@ pub struct Destination {
     pub c: Output,
     /// For units that cover part of k, laid out as `reduce` reads them.
     pub partials: Global<f32>,
+    /// How L2 treats what TMA stores.
+    pub caching: Caching,
     /// How to write C.
     pub store: Store,
 }
@@ -41,71 +41,69 @@ pub struct Destination {
 /// One warp's stores.
 pub(in crate::gemm) struct Epilogue<'a, C, const REGS: usize> {
     to: &'a Destination,
+    staging: Staging<C>,
     /// The warp's first row in the tile.
     row: u32,
-    /// The buffer to fill next.
-    buffer: Shared<u8>,
-    /// The last tile, rounded to 16 bits, in chunks of 64 columns. At half the size, it fits beside the next tile's sums.
-    held: [[u32; 16]; 4],
-    /// The next of those chunks to store.
+    /// The last tile, as C will have it: 16 words a chunk.
+    held: [u32; 64],
+    /// The next chunk of it to store.
     next: u32,
     /// The warp's first row and column of that tile in C.
     origin: [u32; 2],
-    config: PhantomData<C>,
 }
 
 impl<'a, C: Config, const REGS: usize> Epilogue<'a, C, REGS> {
-    /// Chunks of 64 columns in a slice, and in all. Only 16-bit products have 16-bit results.
-    const ACROSS: usize = if size_of::<C::In>() == 2 && C::TILE.pieces == 1 { REGS / 32 } else { 0 };
-    const CHUNKS: u32 = (Self::ACROSS * C::TILE.slices()) as u32;
+    /// Only 16-bit products have 16-bit results, and those are the ones they hold.
+    const HALVES: bool = size_of::<C::In>() == 2 && C::TILE.pieces == 1;
+    const HOLDS_FLOATS: bool = !Self::HALVES && C::TILE.slices() == 1 && REGS <= 64;
+    /// The columns of a held chunk, and those chunks in a slice and in all.
+    const WIDTH: u32 = if Self::HALVES { 64 } else { 32 };
+    const ACROSS: u32 = if Self::HALVES || Self::HOLDS_FLOATS { C::TILE.n / Self::WIDTH } else { 0 };
+    const CHUNKS: u32 = Self::ACROSS * C::TILE.slices() as u32;
 
     pub fn new(to: &'a Destination, warp: u32) -> Self {
+        if to.store != Store::Plain && warp == 0 && warp::elect_one() {
+            tensor(2).prefetch_map();
+        }
         let slice = if C::TILE.take_turns { 0 } else { warp / 4 * C::TILE.slices() as u32 };
-        let buffer = Shared::base().at(warp * C::TILE.buffers() * Tile::CHUNK_BYTES);
-        let (row, held) = (slice * 64 + warp % 4 * 16, [[0; 16]; 4]);
-        Self { to, row, buffer, held, next: Self::CHUNKS, origin: [0; 2], config: PhantomData }
+        let row = slice * 64 + warp % 4 * 16;
+        Self { to, staging: Staging::new(warp), row, held: [0; 64], next: Self::CHUNKS, origin: [0; 2] }
     }
 
     /// The row and column in the tile of this lane's first sum.
     pub fn first(&self) -> [u32; 2] {
-        [self.row + warp::lane_id() / 4, warp::lane_id() % 4 * 2]
+        let lane = lane_here();
+        [self.row + lane / 4, lane % 4 * 2]
     }
 
     /// If C will be read, has it in L2 by then.
     pub fn prefetch(&self, unit: &Unit) {
-        if self.to.store == Store::Halves && self.to.c.beta != 0.0 && warp::elect_one() {
-            for chunk in 0..Self::CHUNKS {
-                let [row, col] = Self::chunk_at([unit.origin[0] + self.row, unit.origin[1]], chunk, Self::ACROSS, 64);
-                tensor(2).prefetch([col, row]);
+        if Self::HALVES && self.to.store == Store::Halves && self.to.c.beta != 0.0 && warp::elect_one() {
+            for [row, col] in (0..Self::CHUNKS).map(Self::chunk_at) {
+                tensor(2).prefetch([unit.origin[1] + col, unit.origin[0] + self.row + row]);
             }
         }
     }
 
     /// Takes a unit's sums, so that their registers are free again.
     pub fn take(&mut self, unit: &Unit, sums: &Sums<REGS>) {
+        thread::grid_dependency_wait();
         self.store_all();
         self.origin = [unit.origin[0] + self.row, unit.origin[1]];
-        if Self::CHUNKS > 0 && self.to.store == Store::Halves && unit.part.is_none() {
+        let (halves, floats) = (self.to.store == Store::Halves, self.to.store == Store::Floats);
+        if let Some(part) = unit.part {
+            self.store_part(part, unit.within, sums);
+        } else if (Self::HALVES && halves) || (Self::HOLDS_FLOATS && floats) {
             self.hold(sums);
             if C::TILE.stores_later() {
                 return;
             }
             self.store_all();
-        } else if let Some(part) = unit.part {
-            self.store_part(part, unit.within, sums);
         } else {
-            self.store_floats(sums);
+            self.store_now(sums, !Self::HOLDS_FLOATS && floats);
         }
         // This tells the compiler that it needn't keep those registers through the code above.
-        (self.held, self.next) = ([[0; 16]; 4], Self::CHUNKS);
-    }
-
-    /// Stores what is still held. Shared memory must outlive TMA's reads of it.
-    pub fn finish(&mut self) {
-        self.store_all();
-        if warp::elect_one() {
-            tma::wait_read::<0>();
-        }
+        (self.held, self.next) = ([0; 64], Self::CHUNKS);
     }
 
     /// Stores one chunk of the last tile, if any is left.
@@ -115,117 +113,102 @@ impl<'a, C: Config, const REGS: usize> Epilogue<'a, C, REGS> {
         }
     }
 
+    /// Stores all that is left.
+    pub fn finish(&mut self) {
+        self.store_all();
+        self.staging.finish();
+    }
+
     fn store_all(&mut self) {
         while self.next < Self::CHUNKS {
             self.store_held();
         }
     }
 
-    fn chunk_at([row, col]: [u32; 2], chunk: u32, across: usize, width: u32) -> [u32; 2] {
-        let across = across.max(1) as u32;
-        [row + chunk / across * 64, col + chunk % across * width]
+    /// A held chunk's first row and column, from the warp's.
+    fn chunk_at(chunk: u32) -> [u32; 2] {
+        let across = Self::ACROSS.max(1);
+        [chunk / across * 64, chunk % across * Self::WIDTH]
+    }
+
+    /// Visits the lane's pairs of 16-bit elements from column `first` on, each with its place in C if it has one.
+    fn for_each_pair(c: &Output, origin: [u32; 2], first: u32, mut visit: impl FnMut(usize, Option<Global<u32>>)) {
+        let (c, lane) = (c.matrix.cast::<u16>(), lane_here());
+        for half in 0..2 * C::TILE.slices() {
+            let [row, col] = [origin[0] + lane / 4 + (half / 2 * 64 + half % 2 * 8) as u32, origin[1] + lane % 4 * 2];
+            let (line, cols) = (c.at(row, 0).at(col.into()), if row < c.rows { c.cols.saturating_sub(col) } else { 0 });
+            for eighth in first / 8..C::TILE.n / 8 {
+                let word = half / 2 * (REGS / 2) + eighth as usize * 2 + half % 2;
+                visit(word, (eighth * 8 < cols).then(|| line.at((eighth * 8).into()).cast()));
+            }
+        }
     }
 
     fn hold(&mut self, sums: &Sums<REGS>) {
-        let (c, lane) = (&self.to.c, warp::lane_id());
-        // Which sums, and which row and column from the lane's first, go into word `i` of a chunk.
-        let source = |chunk: usize, i: usize| {
-            let (slice, pair) = (chunk / Self::ACROSS.max(1), chunk % Self::ACROSS.max(1) * 16 + i);
-            (slice, 2 * pair, [(slice * 64 + pair % 2 * 8) as u32, (pair / 2 * 8) as u32])
-        };
+        let (c, held, pairs) = (&self.to.c, &mut self.held, REGS / 2 * C::TILE.slices());
+        let pair = |word: usize| [0, 1].map(|j| sums[word / (REGS / 2)][word % (REGS / 2) * 2 + j]);
+        self.next = 0;
+        if !Self::HALVES {
+            return (0..REGS.min(64)).for_each(|i| held[i] = float::fma(c.alpha, sums[0][i], 0.0).to_bits());
+        }
         if c.beta == 0.0 {
-            for (chunk, i) in (0..Self::CHUNKS as usize * 16).map(|word| (word / 16, word % 16)) {
-                let (slice, at, _) = source(chunk, i);
-                let scaled = |j: usize| float::fma(c.alpha, sums[slice][at + j], 0.0);
-                self.held[chunk][i] = float::pack::<C::In>(scaled(0), scaled(1));
+            for word in 0..pairs {
+                let [low, high] = pair(word).map(|sum| float::fma(c.alpha, sum, 0.0));
+                held[word] = float::pack::<C::In>(low, high);
             }
         } else {
             // All of C's old values are asked for before the first is used.
-            let (old, [row, col]) =
-                (c.matrix.cast::<u16>(), [self.origin[0] + lane / 4, self.origin[1] + lane % 4 * 2]);
-            for (chunk, i) in (0..Self::CHUNKS as usize * 16).map(|word| (word / 16, word % 16)) {
-                let (_, _, [down, across]) = source(chunk, i);
-                let pair = old.at(row + down, 0).at(col.into()).at(across.into()).cast();
-                self.held[chunk][i] = if old.contains(row + down, col + across) { pair.read(0) } else { 0 };
-            }
-            for (chunk, i) in (0..Self::CHUNKS as usize * 16).map(|word| (word / 16, word % 16)) {
-                let ((slice, at, _), old) = (source(chunk, i), float::unpack::<C::In>(self.held[chunk][i]));
-                let scaled = |j: usize| c.scale(sums[slice][at + j], old[j]);
-                self.held[chunk][i] = float::pack::<C::In>(scaled(0), scaled(1));
+            Self::for_each_pair(c, self.origin, 0, |word, place| held[word] = place.map_or(0, |place| place.read(0)));
+            for word in 0..pairs {
+                let (sums, old) = (pair(word), float::unpack::<C::In>(held[word]));
+                held[word] = float::pack::<C::In>(c.scale(sums[0], old[0]), c.scale(sums[1], old[1]));
             }
         }
-        self.next = 0;
+        // Columns that don't fill a chunk go straight to C.
+        Self::for_each_pair(c, self.origin, Self::ACROSS * 64, |word, place| {
+            if let Some(place) = place {
+                place.write(0, held[word]);
+            }
+        });
     }
 
     fn store_held(&mut self) {
-        let (buffer, lane) = (self.claim(), warp::lane_id());
-        // Registers can't be indexed, so each chunk has its own four instructions.
-        for chunk in 0..Self::CHUNKS {
-            if chunk == self.next {
-                for piece in 0..4 {
-                    let row = buffer.at(swizzle::offset(lane % 16, piece as u32 * 32 + lane / 16 * 16));
-                    mma::store_matrices(row, core::array::from_fn(|i| self.held[chunk as usize][piece * 4 + i]));
-                }
+        let chunk = self.staging.claim();
+        // Registers can't be indexed, so each chunk has its own instructions.
+        for index in 0..Self::CHUNKS {
+            if index == self.next {
+                let word = |i: usize| self.held[index as usize * 16 + i];
+                if Self::HALVES { chunk.put_halves(word) } else { chunk.put_floats(16, word) }
             }
         }
-        self.send(buffer, Self::chunk_at(self.origin, self.next, Self::ACROSS, 64));
+        let [row, col] = Self::chunk_at(self.next);
+        chunk.send(self.to, [self.origin[0] + row, self.origin[1] + col]);
         self.next += 1;
     }
 
-    /// Stages f32 sums 32 columns at a time, and stores them from there in whichever way C allows.
-    fn store_floats(&mut self, sums: &Sums<REGS>) {
-        let (across, lane) = (REGS.div_ceil(16), warp::lane_id());
-        let by_tma = self.to.store == Store::Floats;
+    /// Stages the sums 32 columns at a time, and stores them from there.
+    fn store_now(&mut self, sums: &Sums<REGS>, by_tma: bool) {
+        let (c, across) = (&self.to.c, REGS.div_ceil(16));
         // The count is hidden from the compiler, which would otherwise copy the slow path for each chunk.
-        for next in 0..warp::shuffle_idx((across * C::TILE.slices()) as u32, 0) {
-            let buffer = self.claim();
-            for chunk in 0..across * C::TILE.slices() {
-                if chunk as u32 == next {
-                    for pair in 0..REGS.min(16) / 2 {
-                        let sum = |j: usize| sums[chunk / across][chunk % across * 16 + pair * 2 + j];
-                        let scaled = |j: usize| float::fma(self.to.c.alpha, sum(j), 0.0);
-                        let at = swizzle::offset(lane / 4, pair as u32 / 2 * 32 + lane % 4 * 8);
-                        let to = buffer.at(at).at(pair as u32 % 2 * 8 * swizzle::ROW).cast();
-                        to.write(0, if by_tma { [scaled(0), scaled(1)] } else { [sum(0), sum(1)] });
-                    }
+        for next in 0..thread::opaque((across * C::TILE.slices()) as u32) {
+            thread::keep_rolled();
+            // So is the factor, or it would scale all chunks at once, into registers that aren't there.
+            let factor = f32::from_bits(thread::opaque(if by_tma { c.alpha } else { 1.0 }.to_bits()));
+            let chunk = self.staging.claim();
+            for index in 0..across * C::TILE.slices() {
+                if index as u32 == next {
+                    let sum = |i: usize| sums[index / across][index % across * 16 + i];
+                    chunk.put_floats(REGS.min(16), |i| float::fma(factor, sum(i), 0.0).to_bits());
                 }
             }
-            let at = Self::chunk_at(self.origin, next, across, 32);
+            let at = [self.origin[0] + next / across as u32 * 64, self.origin[1] + next % across as u32 * 32];
             if by_tma {
-                self.send(buffer, at);
-            } else if Self::ACROSS == 0 && REGS >= 32 {
-                self.copy_out::<f32>(buffer, at);
+                chunk.send(self.to, at);
+            } else if Self::HALVES && c.dtype == C::In::DTYPE {
+                chunk.copy_out::<C::In>(c, at, C::TILE.n.min(32));
             } else {
-                with_output_type!(self.to.c, T => self.copy_out::<T>(buffer, at));
+                chunk.copy_out::<f32>(c, at, C::TILE.n.min(32));
             }
-        }
-    }
-
-    /// Lanes run along whichever side of the chunk is the more contiguous in C.
-    fn copy_out<T: Element>(&self, buffer: Shared<u8>, [top, left]: [u32; 2]) {
-        const BATCH: usize = 8;
-        warp::sync_warp();
-        let (out, c, lane) = (&self.to.c, self.to.c.matrix.cast::<T>(), warp::lane_id());
-        let (rows, cols) = (c.rows.saturating_sub(top).min(16), c.cols.saturating_sub(left).min(C::TILE.n.min(32)));
-        let by_rows = c.col_stride <= c.row_stride;
-        let ([mut row, mut col], [down, across]) =
-            if by_rows { ([0, lane], [1, 0]) } else { ([lane % 16, lane / 16], [0, 2]) };
-        let (mut place, stride) = (c.at(top + row, left + col), if by_rows { c.row_stride } else { 2 * c.col_stride });
-        while row < rows && col < cols {
-            let at = |i: usize| [row + i as u32 * down, col + i as u32 * across];
-            let inside = |i: usize| at(i)[0] < rows && at(i)[1] < cols;
-            let staged = |[row, col]: [u32; 2]| buffer.at(swizzle::offset(row, col * 4)).cast::<f32>().read(0);
-            let sums: [f32; BATCH] = core::array::from_fn(|i| staged(at(i)));
-            let mut old = [T::default(); BATCH];
-            if out.beta != 0.0 {
-                old = core::array::from_fn(|i| if inside(i) { place.read(i as u64 * stride) } else { T::default() });
-            }
-            for i in 0..BATCH {
-                if inside(i) {
-                    place.write(i as u64 * stride, T::from_f32(out.scale(sums[i], old[i].to_f32())));
-                }
-            }
-            ([row, col], place) = (at(BATCH), place.at(BATCH as u64 * stride));
         }
     }
 
@@ -239,29 +222,6 @@ impl<'a, C: Config, const REGS: usize> Epilogue<'a, C, REGS> {
                 let at = eighth * 4 + half % 2 * 2;
                 line.at(eighth as u64 * 8).cast().write(0, [sums[half / 2][at], sums[half / 2][at + 1]]);
             }
-        }
-    }
-
-    /// The next buffer, once TMA and the other lanes have read what it held.
-    fn claim(&mut self) -> Shared<u8> {
-        if warp::elect_one() {
-            if C::TILE.buffers() == 2 { tma::wait_read::<1>() } else { tma::wait_read::<0>() }
-        }
-        warp::sync_warp();
-        let (base, buffer) = (Shared::<u8>::base(), self.buffer);
-        self.buffer = base.at((buffer.address() - base.address()) ^ ((C::TILE.buffers() - 1) * Tile::CHUNK_BYTES));
-        buffer
-    }
-
-    fn send(&self, buffer: Shared<u8>, [row, col]: [u32; 2]) {
-        tma::fence_proxy_async();
-        warp::sync_warp();
-        if warp::elect_one() {
-            // TMA clips by itself, but takes a coordinate of 2³¹ for a negative one, which it refuses.
-            if self.to.c.matrix.contains(row, col) {
-                tensor(2).store([col, row], buffer);
-            }
-            tma::commit();
         }
     }
 }

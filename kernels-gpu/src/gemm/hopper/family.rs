@@ -49,13 +49,17 @@ family! {
     "128x256": Tile::shared(128, 256);
     // For sizes at which that would leave SMs idle.
     "192x192": Tile::shared(192, 192);
+    "128x224": Tile::shared(128, 224);
     "128x192": Tile::shared(128, 192);
+    "192x128": Tile::shared(192, 128);
+    "128x160": Tile::shared(128, 160);
     "128x128": Tile::shared(128, 128);
-    // For short sums, where storing takes as long as multiplying.
+    // For short sums and slow stores, where storing takes as long as multiplying.
     "128x128_turns": Tile { take_turns: true, ..Tile::shared(128, 128) };
     // For small problems.
     "128x64": Tile::shared(128, 64);
     "64x128": Tile::shared(64, 128);
+    "64x96": Tile::shared(64, 96);
     "64x64": Tile::shared(64, 64);
     // For a few rows of A, with the operands swapped.
     "64x32": Tile::shared(64, 32);

@@ -13,7 +13,7 @@ pub type Sums<const REGS: usize> = [[f32; REGS]; 2];
 macro_rules! with_majors {
     ($C:ty, $p:expr, $A:ident, $B:ident => $body:expr) => {{
         let halves = size_of::<<$C>::In>() == 2;
-        match (halves && $p.operands[0].mn_major == 1, halves && <$C>::TILE.n >= 64 && $p.operands[1].mn_major == 1) {
+        match (halves && $p.operands[0].mn_major, halves && $p.operands[1].mn_major) {
             (false, false) => with_majors!($A = 0, $B = 0, $body),
             (false, true) => with_majors!($A = 0, $B = 1, $body),
             (true, false) => with_majors!($A = 1, $B = 0, $body),
@@ -41,7 +41,7 @@ pub fn multiply<C: Config, const REGS: usize>(
     let (mut previous, mut step) = (*ring, 0);
     loop {
         ring.acquire();
-        let [a, b] = ring.descriptors(0);
+        let [a, b] = ring.descriptors(p, 0);
         // The first product overwrites the sums, which saves clearing them.
         with_majors!(C, p, A, B => start::<C, REGS, A, B>(sums, [a.rows_on(first_slice * 64), b], step > 0));
         // One group stays in flight, so it is the stage before that is free now.

@@ -12,6 +12,7 @@ pub mod family;
 mod mainloop;
 pub mod pipeline;
 pub mod schedule;
+mod staging;
 mod tile;
 
 use self::epilogue::{Destination, Epilogue};
@@ -40,12 +41,16 @@ pub struct Hopper {
     pub stages: Divisor,
     /// Steps of k to fetch into L2 while the previous kernel ends.
     pub early_steps: u32,
+    /// Bytes in each stage.
+    pub stage_bytes: u32,
 }
 
 /// Gives each warp its role. `produce` runs in one thread, and `consume` in the warpgroups before it.
 pub(super) fn specialize<C: Config>(p: &Hopper, produce: impl Fn(Ring<C>), consume: impl Fn(Ring<C>, u32)) {
     let warp = warp::shuffle_idx(thread::thread_idx_x() / 32, 0);
     let producer = C::TILE.consumers * WARPGROUP / 32;
+    // The next kernel's blocks take each SM as it comes free, and set themselves up while the others finish.
+    thread::launch_dependents();
     let ring = Ring::<C>::set_up(p, warp == producer);
     // Large tiles need more registers than an even share, and the producer has some to spare.
     if warp >= producer {
@@ -59,12 +64,7 @@ pub(super) fn specialize<C: Config>(p: &Hopper, produce: impl Fn(Ring<C>), consu
         if C::TILE.trades_registers() {
             if C::TILE.consumers == 2 { thread::grow_registers::<232>() } else { thread::grow_registers::<160>() }
         }
-        thread::follow_previous_kernel();
         consume(ring, warp);
-    }
-    // A block's shared memory must outlive the others' last signals to it.
-    if p.schedule.cluster_size() > 1 {
-        thread::sync_cluster();
     }
 }
 
@@ -72,7 +72,6 @@ pub(super) fn specialize<C: Config>(p: &Hopper, produce: impl Fn(Ring<C>), consu
 fn hopper<C: Config, const REGS: usize>(p: &Hopper) {
     let produce = |ring: Ring<C>| {
         pipeline::fetch_early::<C>(p);
-        thread::follow_previous_kernel();
         pipeline::produce(p, ring, &[[0, 0]]);
     };
     specialize(p, produce, |mut ring, warp| {
@@ -87,7 +86,7 @@ fn hopper<C: Config, const REGS: usize>(p: &Hopper) {
                 if count % 2 == consumer {
                     return ring.skip(unit.steps, p.stages);
                 }
-                ring.turn(consumer).wait(count / 2 % 2 ^ 1);
+                ring.turn(consumer).wait((count / 2 % 2) ^ 1);
             }
             epilogue.prefetch(&unit);
             mainloop::multiply(p, &mut ring, consumer, unit.steps, &mut sums, || epilogue.store_some());

@@ -13,7 +13,7 @@ pub struct Schedule {
     pub order: TileOrder,
     /// Parts per tile that is cut.
     pub parts: Divisor,
-    /// A cluster is 2 to the power of these blocks high and wide. Ranks count down its columns.
+    /// A cluster is 2 to the power of these blocks high and wide. It has one block or two.
     pub cluster_bits: [u32; 2],
     /// Tiles that aren't cut.
     pub whole: u32,
@@ -25,6 +25,8 @@ pub struct Schedule {
 
 /// One block's share of a unit.
 pub struct Unit {
+    /// The row and column of its cluster's tile, among those tiles.
+    pub tile: [u32; 2],
     /// Its first row and column in C.
     pub origin: [u32; 2],
     /// Its first step of k.
@@ -75,6 +77,6 @@ impl Schedule {
         let offset = [down * tile.m, across * tile.n];
         let size = [tile.m << self.cluster_bits[0], tile.n << self.cluster_bits[1]];
         let origin = [row * size[0] + offset[0], col * size[1] + offset[1]];
-        Unit { origin, first_step, steps, part, within: [offset, size] }
+        Unit { tile: [row, col], origin, first_step, steps, part, within: [offset, size] }
     }
 }

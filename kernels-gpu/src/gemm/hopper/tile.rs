@@ -29,8 +29,8 @@ pub struct Tile {
 }
 
 impl Tile {
-    /// The most stages that the barriers' kibibyte has room for.
-    pub const MOST_STAGES: u32 = 32;
+    /// The most stages in a ring.
+    pub const MOST_STAGES: u32 = 16;
 
     /// What a warp stages for one store: its 16 rows by 128 bytes.
     pub const CHUNK_BYTES: u32 = 16 * ROW;
@@ -50,46 +50,50 @@ impl Tile {
         if self.take_turns { 4 } else { 4 * self.consumers }
     }
 
+    /// Sums in each consumer thread's registers.
+    const fn sums(&self) -> u32 {
+        self.slices() as u32 * self.n / 2 * self.pieces
+    }
+
     /// Whether consumers take registers from the producer, which must then be a whole warpgroup.
     pub const fn trades_registers(&self) -> bool {
-        self.slices() as u32 * self.n * self.pieces > 128 && self.consumers > 1
+        self.consumers == 3 || (self.consumers == 2 && self.sums() > 64)
     }
 
-    /// Whether a 16-bit tile is stored during the next one. Consumers that take turns needn't, and three lack the
-    /// registers.
+    /// Whether a tile that can be held is stored during the next one. Consumers that take turns needn't, and three with large
+    /// tiles lack the registers.
     pub const fn stores_later(&self) -> bool {
-        !self.take_turns && self.consumers < 3
+        !self.take_turns && (self.consumers < 3 || self.sums() <= 64)
     }
 
-    /// Chunks that a warp can stage at once. With one, tiles of 192 columns have room for another stage.
+    /// Chunks that a warp can stage at once: two, unless that would cost a stage.
     pub const fn buffers(&self) -> u32 {
-        if self.n.is_multiple_of(128) { 2 } else { 1 }
+        let (room, each, stage) = (226 << 10, self.consumers * 4 * Self::CHUNK_BYTES, self.stage_bytes(false));
+        if (room - 2 * each) / stage == (room - each) / stage { 2 } else { 1 }
     }
 
-    /// Shared memory starts with the staged chunks. The barriers are here, and the stages a kibibyte on.
+    /// Shared memory starts with the staged chunks. The barriers are here.
     pub const fn barriers_at(&self) -> u32 {
         self.consumers * 4 * self.buffers() * Self::CHUNK_BYTES
     }
 
-    /// One step's operands.
-    pub const fn stage_bytes(&self) -> u32 {
-        (self.m + self.n) * ROW * self.pieces
+    /// The stages come last.
+    pub const fn stages_at(&self) -> u32 {
+        self.barriers_at() + 1024
     }
 
-    /// A block's shared memory.
-    pub const fn shared_bytes(&self, stages: u32) -> u32 {
-        self.barriers_at() + 1024 + stages * self.stage_bytes()
+    /// One step's operands. A B that is contiguous along n comes in whole slabs.
+    pub const fn stage_bytes(&self, b_in_slabs: bool) -> u32 {
+        (self.m + if b_in_slabs { self.n.next_multiple_of(64) } else { self.n }) * ROW * self.pieces
     }
 
     /// Checks the tile, and says what its kernel needs at the least.
     pub const fn needs(&self) -> Needs {
         assert!(self.m == 64 * self.slices() as u32 * self.readers() / 4 && self.slices() <= 2);
-        assert!(self.n.is_multiple_of(16) && self.n <= 256 && (self.n < 64 || self.n.is_multiple_of(64)));
-        assert!(self.slices() as u32 * self.n * self.pieces <= 256, "more than 128 sums a thread would spill");
+        assert!(self.n == 16 || (self.n.is_multiple_of(32 * self.pieces) && self.n <= 256));
+        assert!(self.sums() <= 128, "more sums would spill");
         assert!(self.consumers <= 3 && (self.consumers == 2 || !self.take_turns));
         let threads = self.consumers * WARPGROUP + if self.trades_registers() { WARPGROUP } else { 32 };
-        // Small tiles leave room for a block of the next launch, which can then set itself up early.
-        let min_blocks = if self.m * self.n * self.pieces <= 128 * 64 { 2 } else { 1 };
-        Needs { arch: 90, threads, min_blocks, shared_bytes: self.shared_bytes(2) }
+        Needs { arch: 90, threads, min_blocks: 1, shared_bytes: self.stages_at() + 2 * self.stage_bytes(true) }
     }
 }

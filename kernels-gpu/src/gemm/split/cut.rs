@@ -113,19 +113,23 @@ impl Cut {
     }
 }
 
-/// Combines a value over the threads that share a y. Each use needs a `slot` of its own, of 32 words.
+/// Combines values over the threads that share a y. Each value needs a slot of its own, of 32 words, from `slot` on.
 #[track_caller]
-pub(super) fn along_x(value: u32, slot: u32, combine: impl Fn(u32, u32) -> u32 + Copy) -> u32 {
-    let (value, warps, lane) = (warp::reduce(value, combine), thread::block_dim_x() / 32, warp::lane_id());
+pub(super) fn along_x<const N: usize>(
+    values: [u32; N],
+    slot: u32,
+    combine: impl Fn(u32, u32) -> u32 + Copy,
+) -> [u32; N] {
+    let (values, warps, lane) = (warp::reduce_each(values, combine), thread::block_dim_x() / 32, warp::lane_id());
     if warps == 1 {
-        return value;
+        return values;
     }
-    let results = Shared::<u32>::base().at(slot * 32 + thread::thread_idx_y() * warps);
+    let results = |i: usize| Shared::<u32>::base().at((slot + i as u32) * 32 + thread::thread_idx_y() * warps);
     if lane == 0 {
-        results.write(thread::thread_idx_x() / 32, value);
+        (0..N).for_each(|i| results(i).write(thread::thread_idx_x() / 32, values[i]));
     }
     thread::sync_threads();
-    warp::reduce(if lane < warps { results.read(lane) } else { 0 }, combine)
+    warp::reduce_each(core::array::from_fn(|i| if lane < warps { results(i).read(lane) } else { 0 }), combine)
 }
 
 /// Lines are rows: each y of a block takes one. It is read forwards for its largest element and cut backwards, so that
@@ -142,7 +146,7 @@ fn cut_rows(p: &Cut) {
         start += span * BATCH as u32;
     }
 
-    let (mut line, scale) = Line::with_largest(along_x(largest, 0, u32::max));
+    let (mut line, scale) = Line::with_largest(along_x([largest], 0, u32::max)[0]);
     loop {
         start -= span * BATCH as u32;
         for i in 0..BATCH {
@@ -156,8 +160,7 @@ fn cut_rows(p: &Cut) {
         }
         quads = p.load(p.from.rows, place(start - span * BATCH as u32));
     }
-    line.big = along_x(line.big, 1, u32::wrapping_add);
-    line.lossy = along_x(line.lossy, 2, u32::wrapping_add);
+    [line.big, line.lossy] = along_x([line.big, line.lossy], 1, u32::wrapping_add);
     if thread::thread_idx_x() == 0 && row < p.from.rows {
         p.lines.write(row.into(), line);
     }

@@ -17,7 +17,7 @@ use super::hopper::family::{Member, member};
 use super::hopper::pipeline::{self, Ring};
 use super::hopper::{Config, Hopper, Sums, Tile, specialize, with_majors};
 use crate::device::float::F16;
-use crate::device::{Global, thread, wgmma};
+use crate::device::{Global, thread, warp, wgmma};
 use crate::layout::swizzle::Descriptor;
 
 /// The parameter of the multiplying kernel.
@@ -37,16 +37,17 @@ pub struct Split {
 fn split<C: Config, const REGS: usize>(p: &Split) {
     let hopper = &p.hopper;
     let produce = |ring: Ring<C>| {
-        thread::follow_previous_kernel();
+        thread::grid_dependency_wait();
         if p.gate.is_open() {
             pipeline::produce(hopper, ring, &[[0, 0], p.low]);
         }
     };
-    specialize(hopper, produce, |mut ring, warp| {
+    specialize(hopper, produce, |mut ring, index| {
+        thread::grid_dependency_wait();
         if !p.gate.is_open() {
             return;
         }
-        let mut epilogue = Epilogue::<C, REGS>::new(&hopper.to, warp);
+        let mut epilogue = Epilogue::<C, REGS>::new(&hopper.to, index);
         let mut partial = [0.0; REGS];
         hopper.schedule.for_each(&C::TILE, |unit| {
             // The factors that undo the scaling are asked for now, and arrive long before they are needed.
@@ -55,16 +56,19 @@ fn split<C: Config, const REGS: usize>(p: &Split) {
                 if index < end { Line::factor_at(p.lines[side].at(index.into())) } else { 0.0 }
             };
             let rows = [0, 8].map(|down| factor(0, unit.origin[0] + row + down, c.rows));
-            let mut cols = [[0.0; 2]; REGS];
-            for eighth in 0..REGS / 4 {
-                cols[eighth] = [0, 1].map(|j| factor(1, unit.origin[1] + col + eighth as u32 * 8 + j, c.cols));
+            // Each lane keeps every 32nd column's, which spares registers.
+            let mut cols = [0.0; 4];
+            for i in 0..REGS / 16 {
+                cols[i] = factor(1, unit.origin[1] + i as u32 * 32 + warp::lane_id(), c.cols);
             }
 
             let mut sums: Sums<REGS> = [[0.0; REGS]; 2];
             for _ in 0..unit.steps {
                 ring.acquire();
-                let pieces = [0, 1].map(|piece| ring.descriptors(piece)).map(|[a, b]| [a.rows_on(warp / 4 * 64), b]);
+                let pieces =
+                    [0, 1].map(|piece| ring.descriptors(hopper, piece)).map(|[a, b]| [a.rows_on(index / 4 * 64), b]);
                 with_majors!(C, hopper, A, B => start::<REGS, A, B>(&mut partial, pieces));
+                epilogue.store_some();
                 wgmma::wait::<0>();
                 ring.release(hopper);
                 ring.advance(hopper.stages);
@@ -75,8 +79,11 @@ fn split<C: Config, const REGS: usize>(p: &Split) {
                     sums[0][i] += partial[i];
                 }
             }
-            for i in 0..REGS {
-                sums[0][i] *= rows[i / 2 % 2] * cols[i / 4][i % 2];
+            for (eighth, j) in (0..REGS / 2).map(|i| (i / 2, i % 2)) {
+                let factor = warp::shuffle_idx(cols[eighth / 4], (eighth % 4 * 8 + j) as u32 + col);
+                for half in 0..2 {
+                    sums[0][eighth * 4 + half * 2 + j] *= rows[half] * factor;
+                }
             }
             epilogue.take(&unit, &sums);
         });

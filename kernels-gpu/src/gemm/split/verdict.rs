@@ -29,23 +29,25 @@ struct Worst {
     low: u32,
 }
 
-fn survey(lines: Global<Line>, count: u32, k: u32, slot: u32) -> Worst {
+/// The worst of A and of B, in all threads.
+fn survey(p: &Verdict) -> [Worst; 2] {
     const BATCH: usize = 4;
-    let (mut worst, mut first) = ([0; 4], thread::thread_idx_x());
-    while first < count {
+    let (mut worst, mut first) = ([0; 8], thread::thread_idx_x());
+    while first < p.counts[0].max(p.counts[1]) {
         let index = |i: usize| first + i as u32 * thread::block_dim_x();
-        let load = |i: usize| if index(i) < count { lines.read(index(i).into()) } else { Line::default() };
-        for line in &core::array::from_fn::<_, BATCH, _>(load) {
+        let lines: [Line; 2 * BATCH] = core::array::from_fn(|i| {
+            let (side, index) = (i % 2, index(i / 2));
+            if index < p.counts[side] { p.lines[side].read(index.into()) } else { Line::default() }
+        });
+        for (i, line) in lines.iter().enumerate() {
             let exponent = line.factor.to_bits() >> 23;
-            if exponent != 0 {
-                let own = [k - line.big, line.lossy, exponent, 255 - exponent];
-                worst = core::array::from_fn(|j| worst[j].max(own[j]));
-            }
+            let own = if exponent == 0 { [0; 4] } else { [p.k - line.big, line.lossy, exponent, 255 - exponent] };
+            (0..4).for_each(|j| worst[i % 2 * 4 + j] = worst[i % 2 * 4 + j].max(own[j]));
         }
         first = index(BATCH);
     }
-    let [not_big, lossy, high, low] = core::array::from_fn(|j| along_x(worst[j], slot + j as u32, u32::max));
-    Worst { not_big, lossy, high, low }
+    let worst = along_x(worst, 0, u32::max);
+    [0, 4].map(|at| Worst { not_big: worst[at], lossy: worst[at + 1], high: worst[at + 2], low: worst[at + 3] })
 }
 
 fn is_fast_form_accurate(a: Worst, b: Worst, k: u32) -> bool {
@@ -59,7 +61,7 @@ fn is_fast_form_accurate(a: Worst, b: Worst, k: u32) -> bool {
 
 fn verdict(p: &Verdict) {
     thread::follow_previous_kernel();
-    let (a, b) = (survey(p.lines[0], p.counts[0], p.k, 0), survey(p.lines[1], p.counts[1], p.k, 4));
+    let [a, b] = survey(p);
     if thread::thread_idx_x() == 0 {
         let fast = is_fast_form_accurate(a, b, p.k);
         p.gates.cast().write(0, [u32::from(fast), u32::from(!fast)]);

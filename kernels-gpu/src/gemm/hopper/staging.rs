@@ -1,0 +1,115 @@
+//! A warp's way through shared memory to C.
+//!
+//! Each warp stores its own 16 rows, a *chunk* of 128 bytes of each at a time, so warps never wait for each other. Of
+//! every 8 columns, lane `4r + q` holds columns `2q` and `2q + 1` of rows `r` and `r + 8`.
+
+use core::marker::PhantomData;
+
+use super::epilogue::Destination;
+use super::pipeline::tensor;
+use super::{Config, Tile};
+use crate::device::float::Element;
+use crate::device::{Shared, mma, thread, tma, warp};
+use crate::gemm::Output;
+use crate::layout::swizzle;
+
+/// The lane's index, for arithmetic that should be done where it stands. Moved ahead of the tile loop, its results would
+/// hold registers throughout.
+pub fn lane_here() -> u32 {
+    thread::opaque(warp::lane_id())
+}
+
+/// A warp's one or two buffers.
+pub struct Staging<C> {
+    next: Shared<u8>,
+    config: PhantomData<C>,
+}
+
+impl<C: Config> Staging<C> {
+    pub fn new(warp: u32) -> Self {
+        Self { next: Shared::base().at(warp * C::TILE.buffers() * Tile::CHUNK_BYTES), config: PhantomData }
+    }
+
+    /// The next buffer, once TMA and the other lanes have read what it held.
+    pub fn claim(&mut self) -> Chunk {
+        if warp::elect_one() {
+            if C::TILE.buffers() == 2 { tma::wait_read::<1>() } else { tma::wait_read::<0>() }
+        }
+        warp::sync_warp();
+        let (base, buffer) = (Shared::<u8>::base(), self.next);
+        self.next = base.at((buffer.address() - base.address()) ^ ((C::TILE.buffers() - 1) * Tile::CHUNK_BYTES));
+        Chunk { buffer, lane: lane_here() }
+    }
+
+    /// Shared memory must outlive TMA's reads of it.
+    pub fn finish(&self) {
+        if warp::elect_one() {
+            tma::wait_read::<0>();
+        }
+    }
+}
+
+/// A buffer that is being filled.
+pub struct Chunk {
+    buffer: Shared<u8>,
+    lane: u32,
+}
+
+impl Chunk {
+    /// Stages 64 columns of 16-bit elements, from the lane's 16 pairs of them.
+    pub fn put_halves(&self, pair: impl Fn(usize) -> u32) {
+        for piece in 0..4 {
+            let row = self.buffer.at(swizzle::offset(self.lane % 16, piece as u32 * 32 + self.lane / 16 * 16));
+            mma::store_matrices(row, core::array::from_fn(|i| pair(piece * 4 + i)));
+        }
+    }
+
+    /// Stages up to 32 columns of f32, from the bits of the lane's `count` elements.
+    pub fn put_floats(&self, count: usize, element: impl Fn(usize) -> u32) {
+        for pair in 0..count / 2 {
+            let at = self.buffer.at(swizzle::offset(self.lane / 4, pair as u32 / 2 * 32 + self.lane % 4 * 8));
+            at.at(pair as u32 % 2 * 8 * swizzle::ROW).cast().write(0, [element(2 * pair), element(2 * pair + 1)]);
+        }
+    }
+
+    /// Has TMA store it.
+    pub fn send(self, to: &Destination, [row, col]: [u32; 2]) {
+        tma::fence_proxy_async();
+        warp::sync_warp();
+        if warp::elect_one() {
+            // TMA clips by itself, but takes a coordinate of 2³¹ for a negative one, which it refuses.
+            if to.c.matrix.contains(row, col) {
+                tensor(2).store([col, row], self.buffer, to.caching);
+            }
+            tma::commit();
+        }
+    }
+
+    /// Stores `width` columns of sums one by one. Lanes run along whichever side is the more contiguous in C.
+    pub fn copy_out<T: Element>(self, out: &Output, [top, left]: [u32; 2], width: u32) {
+        const BATCH: usize = 8;
+        warp::sync_warp();
+        let (c, lane) = (out.matrix.cast::<T>(), self.lane);
+        let (rows, cols) = (c.rows.saturating_sub(top).min(16), c.cols.saturating_sub(left).min(width));
+        let by_rows = thread::opaque((c.col_stride <= c.row_stride).into()) == 1;
+        let ([mut row, mut col], [down, across]) =
+            if by_rows { ([0, lane], [1, 0]) } else { ([lane % 16, lane / 16], [0, 2]) };
+        let (mut place, stride) = (c.at(top + row, left + col), if by_rows { c.row_stride } else { 2 * c.col_stride });
+        while row < rows && col < cols {
+            let at = |i: usize| [row + i as u32 * down, col + i as u32 * across];
+            let inside = |i: usize| at(i)[0] < rows && at(i)[1] < cols;
+            let staged = |[row, col]: [u32; 2]| self.buffer.at(swizzle::offset(row, col * 4)).cast::<f32>().read(0);
+            let sums: [f32; BATCH] = core::array::from_fn(|i| staged(at(i)));
+            let mut old = [T::default(); BATCH];
+            if out.beta != 0.0 {
+                old = core::array::from_fn(|i| if inside(i) { place.read(i as u64 * stride) } else { T::default() });
+            }
+            for i in 0..BATCH {
+                if inside(i) {
+                    place.write(i as u64 * stride, T::from_f32(out.scale(sums[i], old[i].to_f32())));
+                }
+            }
+            ([row, col], place) = (at(BATCH), place.at(BATCH as u64 * stride));
+        }
+    }
+}
