@@ -90,7 +90,7 @@ fn mma() {
 #[test]
 fn hopper() {
     // The consumers touch global memory only after loads that the producer began after its own wait.
-    assert_all_missed(Variant::Hopper, DType::F16, [264, 264, 640], &["griddepcontrol.wait in mod.rs"]);
+    assert_all_missed(Variant::Hopper, DType::F16, [264, 264, 640], &["griddepcontrol.wait in epilogue.rs"]);
 }
 
 #[test]
