@@ -145,3 +145,34 @@ pub(super) fn gated(plan: &mut Plan, product: &Product, gate: Place, card: &Card
     plan.launches[before..].iter_mut().for_each(|launch| launch.estimate_us = SHUT_US);
     plan.estimate_us = estimate_us + SHUT_US * (plan.launches.len() - before) as f64;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Problem;
+
+    const MOST: u32 = i32::MAX as u32;
+
+    #[test]
+    fn every_card_has_a_plan_without_scratch_for_extreme_shapes() {
+        for card in Card::targets().map(|target| Card::named(&target).unwrap()) {
+            for shape in [[1, 1, 1], [MOST, 1, 3], [3, MOST, 1], [1, 1, MOST], [5, 7, MOST], [65_537, 65_539, 9]] {
+                for &dtype in DType::ALL {
+                    let plans = plans(&Product::of(&Problem::dense(shape, dtype, [false, true])), &card);
+                    let runs = |plan: &Plan| plan.launches.iter().all(|launch| launch.fits(&card));
+                    let found = plans.iter().any(|plan| plan.scratch_bytes == 0 && runs(plan));
+                    assert!(found, "{shape:?} in {dtype} on the {}", card.name);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_shut_gate_starts_one_wave_of_blocks() {
+        let (card, mut plan) = (Card::default(), Plan::default());
+        let product = Product::of(&Problem::dense([8192, 8192, 256], DType::F32, [false; 2]));
+        gated(&mut plan, &product, Place::Scratch(0), &card);
+        let [launch] = &plan.launches[..] else { panic!("{plan:?}") };
+        assert!(launch.grid[0] <= launch.kernel.needs.min_blocks * card.sms, "{launch:?}");
+    }
+}

@@ -166,7 +166,7 @@ pub static DOWN_COLUMNS: [Tiling<Gemv>; 3] = [
 
 /// The same for a B that is stored by rows.
 pub static ALONG_ROWS: [Tiling<Gemv>; 3] = [
-    tiling!("gemv_1_along_sm90", rows 1, along true, arch 90, blocks 1),
+    tiling!("gemv_1_along_sm90", rows 1, along true, arch 90, blocks 2),
     tiling!("gemv_1_along", rows 1, along true, arch 70, blocks 1),
     tiling!("gemv_4_along", rows 4, along true, arch 70, blocks 1),
 ];
