@@ -5,16 +5,21 @@
 #   docs/results/measure.sh STEP...    only these
 #   docs/results/measure.sh docs       no GPU: brings the README and docs/ up to date with the files here
 #
+# $WEIGHTS names a matrix file in the results' folder to measure `split` on too. The kept run's is GPT-2's tensor
+# h.5.mlp.c_fc.weight, from OpenAI's model openai-community/gpt2.
+#
 # Results go beside this script, or into $RESULTS. A step that fails doesn't stop the others.
 set -u
 shopt -s nullglob
 # Without a card a step must fail, and not replace its file with the emulator's.
 export OXGEMM_BACKEND=gpu
 
+weights=${WEIGHTS:+,$WEIGHTS}
+
 ladder() { oxgemm bench --suite ladder --out ladder.json; }
 suite() { oxgemm bench --suite shapes --dtype f32,tf32,f16,bf16 --out suite.json; }
-split() { oxgemm bench --variant split --size 2048,4096,8192 --data uniform,normal,log-uniform --out split.json; }
-accuracy() { oxgemm accuracy --out accuracy.json; }
+split() { oxgemm bench --variant split --size 2048,4096,8192 --data "uniform,normal,log-uniform$weights" --out split.json; }
+accuracy() { oxgemm accuracy --data "all$weights" --out accuracy.json; }
 primitives() { oxgemm primitives --out primitives.json; }
 profile() { oxgemm profile --ladder --report ladder.ncu-rep --out profile.json; }
 sweep() { oxgemm bench --suite sizes --dtype f32,f16 --out sweep.json; }
