@@ -109,12 +109,16 @@ impl Machine<'_> {
         Ok(last)
     }
 
-    /// `barrier.cluster.arrive`.
-    pub fn arrive_at_cluster(&mut self) -> Checked {
+    /// `barrier.cluster.arrive`. Unless it `releases`, it publishes only what came before a `fence.mbarrier_init`.
+    pub fn arrive_at_cluster(&mut self, releases: bool) -> Checked {
         let (barrier, me) = (&mut self.cluster_barrier, &mut self.threads[self.current]);
         require!(me.cluster_phase.is_none(), Illegal, "a second arrival at the cluster barrier with no wait between");
         me.cluster_phase = Some(barrier.phase);
-        barrier.known.release(&mut me.view);
+        if releases {
+            barrier.known.release(&mut me.view);
+        } else {
+            barrier.known.add(me.view.agent, me.init_fence);
+        }
         barrier.missing -= 1;
         self.open_cluster_barrier();
         Ok(())

@@ -49,13 +49,13 @@ pub fn sync_warp() {
 /// `barrier.cluster.arrive`
 #[track_caller]
 pub fn cluster_arrive() {
-    sync("barrier.cluster.arrive", |machine| machine.arrive_at_cluster());
+    sync("barrier.cluster.arrive", |machine| machine.arrive_at_cluster(true));
 }
 
 /// `barrier.cluster.arrive.relaxed`
 #[track_caller]
 pub fn cluster_arrive_relaxed() {
-    cluster_arrive();
+    sync("barrier.cluster.arrive", |machine| machine.arrive_at_cluster(false));
 }
 
 /// Only the compiler notices this.

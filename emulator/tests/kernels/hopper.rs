@@ -156,6 +156,23 @@ fn a_block_must_outlive_arrivals_from_its_cluster() {
 }
 
 #[test]
+fn a_relaxed_arrival_publishes_fenced_mbarriers_and_not_later_writes() {
+    let then = |afterwards: fn()| {
+        run(&cluster_of_two(), move |_| {
+            if thread() == 0 {
+                init(32);
+                put(0, 1);
+            }
+            cluster_arrive_relaxed();
+            cluster_wait();
+            afterwards();
+        })
+    };
+    then(|| mbarrier_arrive(FULL)).unwrap();
+    assert_caught(then(|| _ = get(0)), SharedRace, "the write by thread 0");
+}
+
+#[test]
 fn an_overlapping_launch_waits_before_it_touches_global_memory() {
     let mut launch = launch(1, 32);
     launch.overlaps = true;
