@@ -78,13 +78,13 @@ fn tiled() {
 
 #[test]
 fn double_buffered() {
-    // The epilogue that it shares with other rungs starts with a barrier, and its main loop has just ended with one.
-    assert_all_missed(Variant::DoubleBuffered, DType::F32, [64, 64, 96], &["bar.sync in bands.rs"]);
+    assert_all_missed(Variant::DoubleBuffered, DType::F32, [64, 64, 96], &[]);
 }
 
 #[test]
 fn mma() {
-    assert_all_missed(Variant::Mma, DType::F16, [128, 128, 320], &[]);
+    // Six turns end on the ring's first buffer, which is the one that the epilogue overwrites.
+    assert_all_missed(Variant::Mma, DType::F16, [128, 128, 384], &[]);
 }
 
 #[test]
