@@ -39,11 +39,6 @@ pub struct Partials {
 }
 
 impl Partials {
-    /// Room for `parts` copies of all of C, as a single tile whose rows are padded to a multiple of 4.
-    pub fn whole(plan: &mut Plan, c: &View, parts: u32) -> Self {
-        Self::new(plan, [c.rows, c.cols.next_multiple_of(4)], parts, TileOrder::new(1, 1, 1), [0, 1])
-    }
-
     /// Room for some tiles. Each has fewer than 2³² elements.
     pub fn new(plan: &mut Plan, tile: [u32; 2], parts: u32, order: TileOrder, tiles: [u32; 2]) -> Self {
         let place = plan.scratch([tile[0], tile[1], parts, tiles[1]].map(u64::from).iter().product::<u64>() * 4);
