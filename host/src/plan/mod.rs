@@ -6,6 +6,8 @@ pub(crate) mod ladder;
 mod launch;
 mod passes;
 mod simt;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use kernels_gpu::KernelInfo;

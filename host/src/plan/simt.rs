@@ -45,7 +45,10 @@ fn volta(card: &Card) -> Rung<'_, f32> {
 
 /// A rung's plans with k whole and in parts.
 fn split<T: Plain>(rung: &Rung<T>, product: &Product) -> Vec<Plan> {
-    rung.tiler.splits(&product.with_c_by_rows()).into_iter().map(|parts| rung.plan(product, parts)).collect()
+    let mut splits = rung.tiler.splits(&product.with_c_by_rows());
+    splits.iter_mut().for_each(|parts| *parts = product.least_parts().max(*parts));
+    splits.dedup();
+    splits.into_iter().map(|parts| rung.plan(product, parts)).collect()
 }
 
 /// Those of `tilings` that run on the card. Of two with the same tile, the first is Hopper's and hides the other.

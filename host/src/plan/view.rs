@@ -153,6 +153,12 @@ impl Product {
         [self.c.rows, self.c.cols, self.a.cols]
     }
 
+    /// The fewest parts in which tensor cores may add up k. They truncate as they add, and a sum of over a million
+    /// positive terms would fall short by more than the check's widest tolerance.
+    pub(super) fn least_parts(&self) -> u32 {
+        self.a.cols.div_ceil(1 << 20)
+    }
+
     /// 2·m·n·k.
     pub fn flops(&self) -> f64 {
         self.shape().into_iter().map(f64::from).product::<f64>() * 2.0

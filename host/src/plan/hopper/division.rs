@@ -34,14 +34,24 @@ pub(super) struct Division {
 impl Division {
     /// For each cluster shape: whole sums, and ways to cut the last wave's tiles so that they fill the card.
     pub fn all(tile: Tile, product: &Product, card: &Card) -> impl Iterator<Item = Self> {
-        CLUSTERS.into_iter().filter_map(move |cluster| Self::uncut(tile, cluster, product, card)).flat_map(|uncut| {
+        // `split` keeps its long sums out of the tensor cores.
+        let least = if tile.pieces == 1 { product.least_parts() } else { 1 };
+        let uncut = CLUSTERS.into_iter().filter_map(move |cluster| Self::uncut(tile, cluster, product, card));
+        uncut.flat_map(move |uncut| {
             let (last, most) = (uncut.whole % uncut.slots, uncut.steps / 2);
             let filling = uncut.slots.checked_div(last).unwrap_or(0).min(most);
             let few = (2..=4).filter(move |&parts| last > 0 && parts <= most);
             let many = [filling / 2, filling].into_iter().filter(|&parts| parts > 4);
             let cut = few.chain(many).map(move |parts| Self { whole: uncut.whole - last, parts, ..uncut });
-            [uncut].into_iter().chain(cut)
+            [uncut].into_iter().chain(cut).filter(move |_| least == 1).chain(uncut.all_cut(least))
         })
+    }
+
+    /// If sums are too long to stay whole: every tile in `least` parts, or as many more as fill the last wave.
+    fn all_cut(self, least: u32) -> Option<Self> {
+        // The reduction's grid counts tiles in 16 bits. A product with more units than that fits in no card.
+        let units = self.whole.checked_mul(least).filter(|&units| least > 1 && units < 1 << 16)?;
+        Some(Self { whole: 0, parts: units.next_multiple_of(self.slots) / self.whole, ..self })
     }
 
     fn uncut(tile: Tile, cluster: [u32; 2], product: &Product, card: &Card) -> Option<Self> {
