@@ -5,7 +5,9 @@
 //! arrives swizzled and with zeros beyond the edges. Four warps then start one `wgmma`, which reads its operands straight
 //! from shared memory and runs while they go on.
 //!
-//!     oxgemm --variant wgmma --layout nt
+//! ```text
+//! oxgemm --variant wgmma --layout nt
+//! ```
 
 use core::mem::offset_of;
 

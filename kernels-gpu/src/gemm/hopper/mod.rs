@@ -5,7 +5,9 @@
 //! running ahead into the next tile, and shares each load with the other blocks of its cluster ([`pipeline`]). The
 //! other warpgroups do nothing but multiply (`mainloop`), and store one tile while they compute the next ([`epilogue`]).
 //!
-//!     oxgemm --variant hopper --layout nt
+//! ```text
+//! oxgemm --variant hopper --layout nt
+//! ```
 
 pub mod epilogue;
 pub mod family;

@@ -5,7 +5,9 @@
 //! high·high: three `wgmma`s, on `hopper`'s pipeline, schedule and epilogue. Where two pieces can't hold the data,
 //! [`verdict`] shuts this kernel's gate and opens the plain kernel's.
 //!
-//!     oxgemm --variant split
+//! ```text
+//! oxgemm --variant split
+//! ```
 
 pub mod cut;
 pub mod verdict;
