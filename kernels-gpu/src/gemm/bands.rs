@@ -31,10 +31,12 @@ pub fn store(c: &Output, corner: [u32; 2], size: [u32; 2], stage: impl Fn(usize,
     let (c, cols) = (c.window(corner, size), size[1]);
     let band = Shared::<f32>::base().at(thread::thread_idx_x() / 32 * ROWS * pitch(cols));
     thread::sync_threads();
+    let mut this_band = 1;
     for turn in 0..c.matrix.rows.div_ceil(ROWS) {
-        // This loop is unrolled, so that `i` names registers.
+        // This loop is unrolled, so that `i` names registers. Given `i == turn`, the compiler would index the sums by
+        // `turn` instead, and move them to local memory.
         for i in 0..size[0] / ROWS {
-            if i == turn {
+            if this_band & (1 << i) != 0 {
                 stage(i as usize, band);
             }
         }
@@ -42,6 +44,7 @@ pub fn store(c: &Output, corner: [u32; 2], size: [u32; 2], stage: impl Fn(usize,
         let c = c.window([turn * ROWS, 0], [ROWS, cols]);
         with_output_type!(c, T => store_band::<T>(&c, band, cols));
         warp::sync_warp();
+        this_band *= 2;
     }
 }
 

@@ -121,7 +121,10 @@ struct Feed<const TURNED: bool> {
 impl<const TURNED: bool> Feed<TURNED> {
     fn new(operand: &Matrix<F16>, tile: Tile<TURNED>) -> Self {
         let (t, length) = (thread::thread_idx_x(), tile.pitch - VECTOR);
-        let start = [t * VECTOR / length, t * VECTOR % length];
+        // Eight threads store at once. If lines are so short that they take two, those must be four apart to lie in
+        // different banks.
+        let (line, along) = (t * VECTOR / length, t * VECTOR % length);
+        let start = [if length == STEP { line / 8 * 8 + line % 2 * 4 + line % 8 / 2 } else { line }, along];
         // The planner has packed any operand whose lines are not contiguous.
         let lines = Matrix { col_stride: 1, ..if TURNED { operand.transposed() } else { *operand } };
         Self {
