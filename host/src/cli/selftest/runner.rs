@@ -109,7 +109,7 @@ impl Runner {
         tally
     }
 
-    /// The driver takes up to a second for each kernel that it hasn't cached, so all cores share that work.
+    /// The driver's compiling must not count towards a case's timeout. A driver that can, does it on all cores.
     fn compile_ahead(&self, cases: &[Case]) {
         let Some(gpu) = self.own.gpu() else { return };
         let launches = cases.par_iter().filter_map(|case| self.plan_of(case)).flat_map(|plan| plan.launches);
