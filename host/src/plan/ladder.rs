@@ -87,7 +87,7 @@ pub(super) fn mma_rungs(dtype: DType, card: &Card) -> impl Iterator<Item = Rung<
         DType::Bf16 => &gemm::mma::FOR_BF16,
         _ => &gemm::mma::FOR_TF32,
     };
-    let fitting = tilings.iter().zip([0.76, 0.68]).filter(|(tiling, _)| card.runs(&tiling.kernel.info.needs));
+    let fitting = tilings.iter().zip([0.72, 0.66]).filter(|(tiling, _)| card.runs(&tiling.kernel.info.needs));
     fitting.map(move |(tiling, share)| tensor(tiling, share, dtype, card))
 }
 

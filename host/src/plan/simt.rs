@@ -67,6 +67,7 @@ fn matrix_vector(product: &Product, card: &Card) -> Vec<Plan> {
         // Most of the instructions widen or round the elements. A turn is one trip to memory for each two bytes of them.
         let share = match (tiling.tile[0], dtype) {
             (1, _) => 0.07,
+            _ if along_rows => 0.10,
             (_, DType::F32) => 0.19,
             _ => 0.12,
         };
@@ -96,8 +97,8 @@ fn choices<'a>(product: &Product, card: &'a Card) -> impl Iterator<Item = Choice
     for tiling in offered(&simt::TILINGS, card) {
         let (share, block_us) = match tiling.tile {
             [128, 256] => (ladder::BUFFERED_SHARE, 4.0),
-            [128, 128] | [64, 256 | 128] => (0.68, 2.5),
-            [64, 64] => (0.55, 1.5),
+            [64, 128] => (0.69, 2.0),
+            [64, 64] => (0.58, 1.5),
             [32, 64] => (0.43, 1.0),
             _ => (0.25, 1.0),
         };

@@ -51,10 +51,8 @@ macro_rules! tiling {
 }
 
 /// Those for Hopper are for a launch that overlaps.
-pub static TILINGS: [Tiling<Gated>; 9] = [
+pub static TILINGS: [Tiling<Gated>; 7] = [
     tiling!(128 x 256, lane 16 x 8, blocks 1, arch 90),
-    tiling!(128 x 128, lane 8 x 8, blocks 1, arch 90),
-    tiling!(64 x 256, lane 8 x 8, blocks 1, arch 90),
     tiling!(64 x 128, lane 8 x 8, blocks 2, arch 90),
     tiling!(64 x 128, lane 8 x 8, blocks 2, arch 80),
     tiling!(64 x 64, lane 8 x 4, blocks 4, arch 90),
