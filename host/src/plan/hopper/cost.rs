@@ -1,7 +1,7 @@
 //! How long a kernel of the `hopper` family takes.
 //!
-//! The constants are a least-squares fit to what `oxgemm bench --candidates` measures on an H100. Times are in
-//! microseconds, and a *row* is the 128 bytes that a step takes from one row of A or column of B.
+//! The constants are fitted to what `oxgemm bench --candidates` measures on an H100 and an H200. Times
+//! are in microseconds, and a *row* is the 128 bytes that a step takes from one row of A or column of B.
 
 use kernels_gpu::gemm::hopper::epilogue::Store;
 use kernels_gpu::layout::swizzle::ROW;
@@ -12,36 +12,38 @@ use crate::Card;
 use crate::plan::Product;
 
 /// Cycles per microsecond that an SM's tensor cores and its shared memory reach when they alone are the limit.
-const TENSOR_RATE: f64 = 1840.0;
-const SHARED_RATE: f64 = 2050.0;
+const TENSOR_RATE: f64 = 1740.0;
+const SHARED_RATE: f64 = 2160.0;
 /// With one block above the other in bands of three or more clusters, small tiles are slower by this factor.
-const STACKED: f64 = 1.167;
+const STACKED: f64 = 1.17;
 /// Rows per microsecond that L2 delivers to all SMs together.
-const L2_RATE: f64 = 145e3;
+const L2_RATE: f64 = 165e3;
+/// TMA's time per row, and its extra for a row outside the matrix if all tiles have such rows, or only the last.
+const COPY: [f64; 3] = [0.9e-3, 1.72e-3, 0.4e-3];
 /// A busy card is limited by power. This is the whole card's time per tensor cycle, shared-memory cycle and row.
-const POWER: [f64; 3] = [3.38e-6, 0.16e-6, 4.4e-6];
+const POWER: [f64; 3] = [3.31e-6, 0.223e-6, 4.15e-6];
 
 /// From the end of the kernel before to the first product, and from the last store to the end.
-const LAUNCH: f64 = 2.45;
+const LAUNCH: f64 = 2.64;
 /// The part of that which is saved where half the SMs are free, so that blocks can set themselves up early.
-const EARLY_START: f64 = 0.376;
+const EARLY_START: f64 = 0.423;
 /// Between two tiles, apart from storing.
-const NEXT_TILE: f64 = 0.32;
+const NEXT_TILE: f64 = 0.39;
 /// Storing 128×256 sums: as 16-bit elements, as f32, one by one, and as partial sums.
-const STORES: [f64; 4] = [1.1, 1.94, 6.66, 1.37];
+const STORES: [f64; 4] = [0.757, 1.96, 5.44, 1.32];
 /// The part of that which still shows if the tile is held, and if consumers take turns.
-const HELD: f64 = 0.49;
-const TURNS: f64 = 0.586;
+const HELD: f64 = 0.37;
+const TURNS: f64 = 0.722;
 /// The reducing kernel's least time, and its bytes per microsecond.
-const REDUCTION: [f64; 2] = [1.22, 1.73e6];
+const REDUCTION: [f64; 2] = [1.04, 1.9e6];
 
 /// The share of the memory's peak that a stream reaches, and the bytes per microsecond that one SM can draw.
-const MEMORY_SHARE: f64 = 0.943;
-const SM_RATE: f64 = 134e3;
+const MEMORY_SHARE: f64 = 0.919;
+const SM_RATE: f64 = 136e3;
 /// What a byte counts for if it is C's, if it is read by several clusters at once, and if a later wave reads it again.
-const WRITTEN: f64 = 0.8;
-const SHARED: f64 = 0.25;
-const READ_AGAIN: f64 = 2.63;
+const WRITTEN: f64 = 0.905;
+const SHARED: f64 = 0.22;
+const READ_AGAIN: f64 = 2.35;
 
 /// Nearly the largest of some times. Limits that are close together hinder each other a little.
 fn slowest<const N: usize>(times: [f64; N]) -> f64 {
@@ -68,10 +70,20 @@ fn step(d: &Division, product: &Product) -> impl Fn(u32) -> f64 {
         sizes[side] / f64::from(d.cluster[1 - side]) * fill[side] * lines
     };
     let rows = loaded(0) + loaded(1);
+    // TMA fills what lies outside a matrix with zeros, and is slower at that than at copying.
+    let outside = |side: usize| {
+        let padding = f64::from(d.tiles[side]) * f64::from(d.size()[side]) - f64::from(product.shape()[side]);
+        match (stored[side].1, d.tiles[side]) {
+            (true, _) => 0.0,
+            (false, 1) => COPY[1] * padding / f64::from(d.cluster[side]),
+            (false, _) => COPY[2] * padding.min([m, n][side]),
+        }
+    };
+    let copy = COPY[0] * staged + outside(0) + outside(1);
     let energy = tensor * POWER[0] + shared * POWER[1] + rows * POWER[2];
     move |blocks| {
         let blocks = f64::from(blocks);
-        slowest([tensor / TENSOR_RATE, stacked * shared / SHARED_RATE, blocks * rows / L2_RATE, blocks * energy])
+        slowest([tensor / TENSOR_RATE, stacked * shared / SHARED_RATE, copy, blocks * rows / L2_RATE, blocks * energy])
     }
 }
 
@@ -114,7 +126,7 @@ pub(super) fn microseconds(d: &Division, product: &Product, card: &Card) -> f64 
         + f64::from(d.steps.div_ceil(d.parts)) * part_step
         + part_waves * area * STORES[3];
 
-    let idle = (2.0 - 2.0 * f64::from(d.blocks()) / f64::from(card.sms)).clamp(0.0, 1.0);
+    let idle = f64::from(2 * d.blocks() <= card.sms);
     // Loading and multiplying overlap less well than the limits within each do.
     let both = (busy.powi(4) + memory(d, product, card).powi(4)).sqrt().sqrt();
     LAUNCH * (1.0 - EARLY_START * idle) + both + last
