@@ -119,7 +119,7 @@ packers! {
     /// The same, in a launch that overlaps.
     HALVES_SM90 = straight::<F16, F16, 2, true>, "pack_16_sm90", 90, 0;
     /// Widens bf16 to f32, for cards whose tensor cores lack it.
-    WIDEN = straight::<Bf16, f32, 1, false>, "pack_bf16_to_f32", 70, 0;
+    WIDEN = straight::<Bf16, f32, 2, false>, "pack_bf16_to_f32", 70, 0;
     /// Rounds to tf32.
     TF32 = straight::<Tf32, f32, 1, false>, "pack_tf32", 70, 0;
     /// The same, in a launch that overlaps.
