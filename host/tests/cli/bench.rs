@@ -171,6 +171,13 @@ fn accuracy_counts_the_rounding_of_the_inputs() {
 }
 
 #[test]
+fn accuracy_leaves_out_data_that_f16_cannot_hold() {
+    let file = oxgemm("accuracy --size 16 --variant auto --dtype f16 --data all --json").json();
+    assert_eq!(column(&file, "results", "/data"), json!(["uniform", "positive", "normal", "cancelling", "sparse"]));
+    oxgemm("accuracy --size 16 --dtype f16 --data row-graded").fails(2, "beyond f16's range");
+}
+
+#[test]
 fn weights_come_from_a_file() {
     let sandbox = Sandbox::new();
     sandbox.write("w.csv", "1,2,3\n4,5,6\n");

@@ -115,17 +115,30 @@ impl Selection {
             for (workload, data) in workloads.iter().flat_map(|workload| data.iter().map(move |data| (workload, data)))
             {
                 for of_type in contenders.chunk_by(|x, y| x.1 == y.1) {
-                    // The narrow types are in `accuracy` for comparison, and one kind of data is enough for that.
-                    let unasked = self.dtype.is_empty() && self.variant.is_empty() && self.data.is_empty();
-                    if !(unasked && of_type[0].1 != DType::F32 && data.name() != "uniform") {
+                    if self.is_measured(kind, of_type[0].1, data) {
                         self.add_jobs(workload, data, of_type, &mut jobs)?;
                     }
                 }
             }
         }
+        ensure!(!jobs.is_empty(), "that data goes beyond f16's range; choose another --data, or --dtype bf16");
         let mut seen = HashSet::new();
         jobs.retain(|job| seen.insert(job.case.clone()));
         Ok(jobs)
+    }
+
+    fn is_measured(&self, kind: Kind, dtype: DType, data: &Data) -> bool {
+        // The narrow types are in `accuracy` for comparison, and one kind of data is enough for that.
+        let unasked = self.dtype.is_empty() && self.variant.is_empty() && self.data.is_empty();
+        if unasked && dtype != DType::F32 {
+            return data.name() == "uniform";
+        }
+        // Every error would be infinite, and a right sum that lands just past the largest number would fail the check.
+        let overflows = kind == Kind::Accuracy && dtype == DType::F16 && data.overflows_f16();
+        if overflows {
+            note!("left out: f16 on {} data, which goes beyond its range", data.name());
+        }
+        !overflows
     }
 
     fn add_jobs<'a>(

@@ -48,6 +48,11 @@ impl Data {
         }
     }
 
+    /// Whether, when made in f32, the values or their sums go past f16's largest number.
+    pub fn overflows_f16(&self) -> bool {
+        matches!(self, Self::Seeded(Distribution::RowGraded | Distribution::Outliers | Distribution::LogUniform))
+    }
+
     pub fn fill(&self, matrix: &mut Matrix, role: Role, seed: u64) {
         match self {
             Self::Seeded(distribution) => matrix.fill(*distribution, role, seed),
