@@ -117,3 +117,14 @@ fn bad_input_leaves_the_older_file() {
     }
     sandbox.run("multiply a.npy b.npy -o nowhere/c.npy").fails(2, "does not exist");
 }
+
+#[test]
+fn values_too_small_for_their_type_get_a_note() {
+    let sandbox = Sandbox::new();
+    sandbox.write("tiny.csv", "1e-9\n");
+    sandbox.write("zero.csv", "0\n");
+    let notes = |options: &str| sandbox.run(&format!("multiply tiny.csv zero.csv -o c.csv {options}")).ok().stderr;
+    let narrowed = notes("--dtype f16");
+    assert!(narrowed.contains("tiny.csv: every value is too small for f16") && !narrowed.contains("zero.csv"));
+    assert!(!notes("").contains("too small"));
+}

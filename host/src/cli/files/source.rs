@@ -156,7 +156,7 @@ impl Source {
     fn convert(&self, element: Element) -> Result<Matrix> {
         let (layout, size) = (self.layout, self.stored.size());
         match (&self.data, self.stored) {
-            (Data::Parsed(values), _) => rounded(element, layout, &|row, col| values[layout.index(row, col)]),
+            (Data::Parsed(values), _) => self.rounded(element, &|row, col| values[layout.index(row, col)]),
             (Data::File { file, offset }, Stored::Float(stored)) => {
                 let bytes = self.read(file, *offset)?;
                 if stored == element || (stored, element) == (Element::F32, Element::Tf32) {
@@ -165,11 +165,11 @@ impl Source {
                 let original = Matrix::from_bytes(stored, layout, bytes)?;
                 let mut matrix = Matrix::zeros(element, layout)?;
                 matrix.copy_from(original.view());
-                refuse_overflow(matrix, &|row, col| original.get(row, col).into())
+                self.check_range(matrix, &|row, col| original.get(row, col).into())
             }
             (Data::File { file, offset }, stored) => {
                 let bytes = self.read(file, *offset)?;
-                rounded(element, layout, &|row, col| stored.decode(&bytes[layout.index(row, col) * size..][..size]))
+                self.rounded(element, &|row, col| stored.decode(&bytes[layout.index(row, col) * size..][..size]))
             }
         }
     }
@@ -186,27 +186,36 @@ impl Source {
         }
         Ok(bytes)
     }
-}
 
-fn rounded(element: Element, layout: Layout, value: &(dyn Fn(usize, usize) -> f64 + Sync)) -> Result<Matrix> {
-    let mut matrix = Matrix::zeros(element, layout)?;
-    matrix.fill_with(value);
-    refuse_overflow(matrix, value)
-}
-
-/// A finite value that rounded to infinity would spoil a whole row or column of the product.
-fn refuse_overflow(matrix: Matrix, original: &dyn Fn(usize, usize) -> f64) -> Result<Matrix> {
-    if matrix.view().count_non_finite() > 0 {
-        let Layout { rows, cols, .. } = matrix.layout();
-        for (row, col) in (0..rows).flat_map(|row| (0..cols).map(move |col| (row, col))) {
-            let (value, element) = (original(row, col), matrix.element());
-            let way_out = if element == Element::F16 { "use bf16 or f32" } else { "scale the matrix" };
-            ensure!(
-                !value.is_finite() || matrix.get(row, col).is_finite(),
-                "{value:e} at [{row}, {col}] is beyond the range of {}; {way_out}",
-                Stored::Float(element)
-            );
-        }
+    fn rounded(&self, element: Element, value: &(dyn Fn(usize, usize) -> f64 + Sync)) -> Result<Matrix> {
+        let mut matrix = Matrix::zeros(element, self.layout)?;
+        matrix.fill_with(value);
+        self.check_range(matrix, value)
     }
-    Ok(matrix)
+
+    /// A finite value that rounded to infinity would spoil a whole row or column of the product, and a matrix that is
+    /// all too small for its type would spoil everything.
+    fn check_range(&self, matrix: Matrix, original: &dyn Fn(usize, usize) -> f64) -> Result<Matrix> {
+        let (Layout { rows, cols, .. }, stored) = (self.layout, Stored::Float(matrix.element()));
+        let places = || (0..rows).flat_map(|row| (0..cols).map(move |col| (row, col)));
+        let (way_out, least_normal) = match matrix.element() {
+            Element::F16 => ("use bf16 or f32", 2f32.powi(-14)),
+            _ => ("scale the matrix", f32::MIN_POSITIVE),
+        };
+        if matrix.view().count_non_finite() > 0 {
+            for (row, col) in places() {
+                let value = original(row, col);
+                ensure!(
+                    !value.is_finite() || matrix.get(row, col).is_finite(),
+                    "{value:e} at [{row}, {col}] is beyond the range of {stored}; {way_out}"
+                );
+            }
+        }
+        if places().all(|(row, col)| matrix.get(row, col).abs() < least_normal)
+            && places().any(|(row, col)| original(row, col) != f64::from(matrix.get(row, col)))
+        {
+            note!("{}: every value is too small for {stored}, and loses digits or becomes 0; {way_out}", self.name);
+        }
+        Ok(matrix)
+    }
 }

@@ -53,7 +53,10 @@ pub fn split(text: &str, expects_decimal_comma: bool) -> (Vec<Row<'_>>, Option<c
 /// A Markdown fence comes along when a matrix is pasted.
 fn has_content(line: &str) -> bool {
     let line = line.trim();
-    !line.is_empty() && !line.starts_with("```") && (!line.starts_with(['#', '%']) || number::is_missing(line))
+    let (first, rest) = line.split_at(line.find([',', ';', '\t', '|', ' ']).unwrap_or(line.len()));
+    let is_banner = first.bytes().all(|byte| byte == b'#') && !rest.starts_with([',', ';', '\t']);
+    let is_comment = line.starts_with(['#', '%']) && (is_banner || !number::is_spreadsheet_error(first));
+    !line.is_empty() && !line.starts_with("```") && !is_comment
 }
 
 /// A line to take the delimiter from. The last with a digit is data, where the first may be a title with any

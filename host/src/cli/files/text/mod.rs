@@ -42,8 +42,10 @@ const SAY_INDEX: &str = "name the files that have row labels, as in --index a,b,
 pub fn parse(bytes: &[u8], tab_separated: bool, dialect: Dialect) -> Result<Grid> {
     let text = lines::decode(bytes)?;
     let (mut rows, delimiter) = lines::split(&text, tab_separated || dialect.decimal == Some(Decimal::Comma));
-    while rows.pop_if(|row| row.filled().next().is_none()).is_some() {}
     let mut notes = Vec::new();
+    if let Some(empty) = std::iter::from_fn(|| rows.pop_if(|row| row.filled().next().is_none())).last() {
+        notes.push(format!("left out the empty cells from line {} on", empty.line));
+    }
 
     let named = rows.iter().take_while(|row| row.filled().all(number::is_name)).count();
     let (preamble, body) = rows.split_at(named);
@@ -75,10 +77,16 @@ pub fn parse(bytes: &[u8], tab_separated: bool, dialect: Dialect) -> Result<Grid
     let columns =
         columns.start..columns.end.max(named_to.filter(|&last| last < first.cells.len()).map_or(0, |last| last + 1));
 
+    if left > 0 {
+        notes.push(format!("left out the empty cells before column {}", left + 1));
+    }
     if first.cells.len() > columns.end {
         notes.push(format!("left out the empty cells after column {}", columns.end));
     }
 
+    if delimiter == Some(',') && dialect.decimal.is_none() {
+        refuse_decimal_commas(body, columns.clone())?;
+    }
     let cells = || body.iter().flat_map(|row| row.cells.iter().skip(columns.start).map(|cell| (row.line, &**cell)));
     let decimal = dialect.decimal.map_or_else(|| decimal_mark(cells(), delimiter), Ok)?;
     let mut values = Vec::new();
@@ -144,7 +152,8 @@ fn has_row_labels(header: Option<&Row>, body: &[Row], columns: Range<usize>, dia
     let names_the_rest = header.is_some_and(|header| {
         // pandas leaves the corner empty, and calls it "Unnamed: 0" once read back; R leaves it out.
         matches!(cell(header, left), "" | "Unnamed: 0") && rest.clone().all(|at| !cell(header, at).is_empty())
-            || number::is_name(cell(header, left))
+            || dialect.index != Some(false)
+                && number::is_name(cell(header, left))
                 && rest.clone().zip(0..).all(|(at, n)| cell(header, at) == n.to_string())
             || rest.len() > 1 && header.cells.len() == left + rest.len() && (counts_from(0) || counts_from(1))
     });
@@ -152,8 +161,15 @@ fn has_row_labels(header: Option<&Row>, body: &[Row], columns: Range<usize>, dia
         return Ok(true);
     }
     let has_fractions = || body.iter().any(|row| rest.clone().any(|at| cell(row, at).contains(['.', ','])));
-    if dialect.index.is_none() && body.len() > 2 && counts_from(0) && (header.is_some() || has_fractions()) {
-        bail!("the first column counts from 0 at line {}, so it may be data or row numbers; {SAY_INDEX}", body[0].line);
+    // One name above two columns is a title, or R's name for the second.
+    let lacks_corner = header.is_some_and(|header| header.cells.len() == left + rest.len());
+    let may_be_numbers = |start: usize| match lacks_corner {
+        true => counts_from(start),
+        false => start == 0 && body.len() > 2 && counts_from(0) && (header.is_some() || has_fractions()),
+    };
+    if let Some(start) = (0..2).find(|&start| dialect.index.is_none() && may_be_numbers(start)) {
+        let line = body[0].line;
+        bail!("the first column counts from {start} at line {line}, so it may be data or row numbers; {SAY_INDEX}");
     }
     Ok(dialect.index == Some(true))
 }
@@ -166,6 +182,21 @@ fn refuse_totals(body: &[Row], left: usize) -> Result<()> {
     {
         let (line, label) = (last.line, cell(last, left));
         bail!("line {line} is labelled {label:?}; start it with # if it holds sums, or rename it if it is data");
+    }
+    Ok(())
+}
+
+/// Refuses rows whose commas look more like decimal marks than delimiters: `0,05`, `-0,5` or `1,5 2,5`.
+fn refuse_decimal_commas(body: &[Row], columns: Range<usize>) -> Result<()> {
+    let is_whole = |cell: &str| cell.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit() || byte == b' ');
+    let is_doubtful = |row: &&Row| match row.cells.get(columns.clone()).unwrap_or_default() {
+        [whole, fraction] if whole == "-0" || fraction.len() > 1 && fraction.starts_with('0') => true,
+        cells => cells.iter().any(|cell| cell.contains(' ')),
+    };
+    if let Some(row) = body.iter().find(is_doubtful)
+        && body.iter().all(|row| row.cells.iter().skip(columns.start).all(|cell| is_whole(cell)))
+    {
+        bail!("line {}: its commas may be decimal marks; give --decimal comma if so, or --decimal point", row.line);
     }
     Ok(())
 }

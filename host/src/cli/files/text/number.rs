@@ -67,8 +67,15 @@ pub fn is_number(cell: &str) -> bool {
 /// Whether `cell` is what a program writes where it has no value.
 pub fn is_missing(cell: &str) -> bool {
     const WORDS: [&str; 9] = ["na", "n/a", "<na>", "null", "none", "missing", "-", "--", "?"];
-    const ERRORS: [&str; 9] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV", "Err:"];
-    WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word)) || ERRORS.iter().any(|error| cell.starts_with(error))
+    WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word)) || cell.starts_with("Err:") || is_spreadsheet_error(cell)
+}
+
+/// `#N/A`, `#REF!` and their like in any language, or the `#####` of a column that is too narrow.
+pub fn is_spreadsheet_error(cell: &str) -> bool {
+    let Some(name) = cell.strip_prefix('#').filter(|name| name.len() > 1 && !name.contains(char::is_lowercase)) else {
+        return false;
+    };
+    name.ends_with(['!', '?']) || name.contains('/') || name == "NV" || name.bytes().all(|byte| byte == b'#')
 }
 
 /// Whether `cell` is surely a name. `12%`, `$5`, `(1+2j)` and `NA` are values that we can't read: taking them for

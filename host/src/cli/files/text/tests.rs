@@ -11,7 +11,8 @@ fn read(text: impl AsRef<[u8]>, dialect: Dialect) -> Result<(usize, Vec<f64>), S
 #[test]
 fn every_program_gives_the_same_matrix() {
     let utf16: Vec<u8> = "\u{feff}1.5\t-2\r\n3000\t4\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let files: [(&str, &[u8]); 21] = [
+    let files: [(&str, &[u8]); 22] = [
+        ("banners", b"######\n### Weights ###\n#NVIDIA\n1.5,-2\n3000,4\n#Total,3001.5,2\n"),
         ("numpy.savetxt", b"# x y\n1.500000e+00 -2.000000e+00\n3.000000e+03 4.000000e+00\n# end\n"),
         ("MATLAB save -ascii", b"   1.5000000e+00  -2.0000000e+00\r\n   3.0000000e+03   4.0000000e+00\r\n"),
         ("MATLAB save -tabs", b"   1.5000000e+00\t  -2.0000000e+00\t\n   3.0000000e+03\t   4.0000000e+00\t\n"),
@@ -50,6 +51,14 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
         ("1,2\n,\n3,4\n", "line 2, column 1: the cell is empty"),
         ("x,y\n1,\n2,\n", "line 2, column 2: the cell is empty"),
         ("#N/A,2\n3,4\n", "line 1, column 1: \"#N/A\" marks a missing value"),
+        ("1,2\n#SPILL!,3\n", "line 2, column 1: \"#SPILL!\" marks a missing value"),
+        ("1;2\n#¡VALOR!;3\n", "line 2, column 1"),
+        ("1\n#WERT!\n3\n", "line 2, column 1"),
+        ("1,2\n#####,3\n", "line 2, column 1"),
+        ("\"x\"\n\"1\" 0.5\n\"2\" 0.7\n", "the first column counts from 1 at line 2"),
+        ("1,5\n2,25\n3,05\n", "line 3: its commas may be decimal marks"),
+        ("1,5\n-0,5\n", "line 2: its commas may be decimal marks"),
+        ("1,5 200,5\n2,5 300,5\n", "line 1: its commas may be decimal marks"),
         ("NA,NA\n3,4\n", "line 1, column 1"),
         ("5%,6%\n3,4\n", "line 1, column 1"),
         ("0,1\n1.5,2.5\n", "line 1 counts from 0"),
@@ -63,6 +72,12 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
         let error = read(file, Dialect::default()).unwrap_err();
         assert!(error.contains(message), "{file:?}: {error}");
     }
+}
+
+#[test]
+fn empty_margins_are_noted() {
+    let notes = parse(b",1,2\n,3,4\n,,\n,,\n", false, Dialect::default()).unwrap().notes;
+    assert_eq!(notes, ["left out the empty cells from line 3 on", "left out the empty cells before column 2"]);
 }
 
 #[test]
@@ -81,9 +96,13 @@ fn options_settle_what_is_ambiguous() {
     let index = |index| Dialect { index: Some(index), ..Dialect::default() };
     assert_eq!(read("id,x\n0,5\n1,6\n2,7\n", index(true)), Ok((1, vec![5.0, 6.0, 7.0])));
     assert_eq!(read("id,x\n0,5\n1,6\n2,7\n", index(false)), Ok((2, vec![0.0, 5.0, 1.0, 6.0, 2.0, 7.0])));
+    assert_eq!(read("y,0,1\n5,6,7\n", index(false)), Ok((3, vec![5.0, 6.0, 7.0])));
+    assert_eq!(read("\"x\"\n\"1\" 0.5\n\"2\" 0.25\n", index(true)), Ok((1, vec![0.5, 0.25])));
     let decimal = |decimal| Dialect { decimal: Some(decimal), ..Dialect::default() };
     assert_eq!(read("1,250;2", decimal(Decimal::Comma)), Ok((2, vec![1.25, 2.0])));
     assert_eq!(read("1,5\n3\n", decimal(Decimal::Comma)), Ok((1, vec![1.5, 3.0])));
+    assert_eq!(read("1,5 200,5\n", decimal(Decimal::Comma)), Ok((2, vec![1.5, 200.5])));
+    assert_eq!(read("3,05\n", decimal(Decimal::Point)), Ok((2, vec![3.0, 5.0])));
     assert_eq!(read("1,5 2,5\n", decimal(Decimal::Comma)), Ok((2, vec![1.5, 2.5])));
     assert_eq!(read("1,250;2", decimal(Decimal::Point)), Ok((2, vec![1250.0, 2.0])));
 }
