@@ -1,7 +1,7 @@
 //! A launch: its geometry, and running its clusters side by side.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 use rayon::prelude::*;
 
@@ -10,6 +10,12 @@ use crate::fault::{Checked, Fault, Line, require};
 use crate::global::Memory;
 use crate::machine::Machine;
 use crate::schedule::{MOST_STACKS, run_cluster};
+
+/// Whether this process is a fork of one that has launched. Rayon's threads stayed behind, and would be waited for.
+fn is_forked() -> bool {
+    static FIRST: OnceLock<u32> = OnceLock::new();
+    *FIRST.get_or_init(std::process::id) != std::process::id()
+}
 
 /// What to launch, and how closely to watch it.
 #[derive(Clone, Debug)]
@@ -84,9 +90,13 @@ impl Launch {
             }
         };
         let most = MOST_STACKS as u64 / (volume(self.block) * volume(self.cluster));
-        let workers = wanted.min(most).min(rayon::current_num_threads() as u64);
         let mut counts = Counts::default();
-        (0..workers).into_par_iter().map(work).collect::<Vec<_>>().into_iter().for_each(|more| counts.add(more));
+        if is_forked() {
+            counts.add(work(0));
+        } else {
+            let workers = wanted.min(most).min(rayon::current_num_threads() as u64);
+            (0..workers).into_par_iter().map(work).collect::<Vec<_>>().into_iter().for_each(|more| counts.add(more));
+        }
         let fault = first_fault.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
         fault.map_or(Ok(counts), |(_, fault)| Err(fault))
     }

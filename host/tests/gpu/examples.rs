@@ -22,6 +22,7 @@ pub fn trials(no_gpu: bool) -> Vec<Trial> {
     vec![
         trial("any::rust_examples".into(), false, || multiply::main().and_then(|()| streams::main()).unwrap()),
         trial("any::c_example".into(), lacks("cc"), c_example),
+        trial("emulator::a_forked_child_multiplies".into(), lacks("cc"), a_forked_child_multiplies),
         trial("any::only_the_header_is_exported".into(), lacks("nm"), only_the_header_is_exported),
         trial("any::all_of_cust_is_forwarded".into(), lacks(env!("CARGO")), all_of_cust_is_forwarded),
         trial("gpu::torch_example".into(), no_gpu || lacks_torch(), torch_example),
@@ -46,15 +47,25 @@ fn stdout_of(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn c_example() {
+/// What a C program prints.
+fn run_c(source: &str, variables: &[(&str, &str)]) -> String {
     let folder = tempfile::tempdir().unwrap();
     let path = |name| Path::join(folder.path(), name);
     fs::write(path("oxgemm.h"), HEADER).unwrap();
-    fs::write(path("multiply.c"), include_str!("../../examples/multiply.c")).unwrap();
+    fs::write(path("multiply.c"), source).unwrap();
     let mut cc = Command::new("cc");
     cc.args(["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]).arg(path("multiply.c")).arg(library());
     stdout_of(cc.arg("-o").arg(path("multiply")));
-    assert_eq!(stdout_of(&mut Command::new(path("multiply"))), "58 64\n139 154\n");
+    stdout_of(Command::new(path("multiply")).envs(variables.iter().copied()))
+}
+
+fn c_example() {
+    assert_eq!(run_c(include_str!("../../examples/multiply.c"), &[]), "58 64\n139 154\n");
+}
+
+/// As Python's `multiprocessing` would.
+fn a_forked_child_multiplies() {
+    assert_eq!(run_c(include_str!("fork.c"), &[("OXGEMM_BACKEND", "emulator")]), "6\n");
 }
 
 /// An exported `cuInit` would shadow the driver's, and an undefined one would need a driver to start.
