@@ -46,6 +46,20 @@ fn the_docs_show_the_kept_run() {
 }
 
 #[test]
+fn runs_under_other_conditions_are_kept_apart() {
+    for (place, value, title) in [
+        ("/settings/beta", json!(1), ", α 1, β 1</h2>"),
+        ("/settings/cache", json!("hot"), ", hot cache</h2>"),
+        ("/machine/target", json!("sm_80"), ", planned for sm_80</h2>"),
+    ] {
+        let mut other = kept("ladder.json");
+        *other.pointer_mut(place).unwrap() = value;
+        let (page, _) = page_of(&[kept("ladder.json"), other]);
+        assert_eq!((page.matches("<article>").count(), page.matches(title).count()), (2, 1), "{place}");
+    }
+}
+
+#[test]
 fn the_kept_run_fills_the_page_which_loads_nothing() {
     let names = files_in("docs/results", "json");
     let (page, _) = page_of(&names.iter().map(|path| kept(path.to_str().unwrap())).collect::<Vec<_>>());

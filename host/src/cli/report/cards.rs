@@ -17,8 +17,7 @@ use crate::cli::timeline::Schedule;
 #[derive(Default)]
 pub(super) struct Card {
     pub device: String,
-    /// Runs on hot buffers are never mixed with cold ones.
-    pub hot: bool,
+    pub conditions: Conditions,
     pub machine: Option<Machine>,
     pub commands: Vec<String>,
     pub records: Vec<Record>,
@@ -27,9 +26,25 @@ pub(super) struct Card {
     pub schedules: Vec<Schedule>,
 }
 
+/// What sets runs on one card apart, so that their speeds are never mixed.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Conditions {
+    pub hot: bool,
+    /// α and β, unless they are 1 and 0.
+    factors: Option<[f32; 2]>,
+    /// The card that was planned for, if an earlier file of this card has another.
+    target: Option<String>,
+}
+
 impl Card {
     pub(super) fn title(&self) -> String {
-        format!("{}{}", self.device, if self.hot { ", hot cache" } else { "" })
+        let Conditions { hot, factors, target } = &self.conditions;
+        let words = [
+            hot.then(|| "hot cache".to_owned()),
+            factors.map(|[alpha, beta]| format!("α {alpha}, β {beta}")),
+            target.as_ref().map(|target| format!("planned for {target}")),
+        ];
+        words.into_iter().flatten().fold(self.device.clone(), |title, words| format!("{title}, {words}"))
     }
 }
 
@@ -84,7 +99,7 @@ impl Collection {
 
     fn add_lab<T: DeserializeOwned>(&mut self, value: Value, place: fn(&mut Card) -> &mut Vec<T>) -> Result<()> {
         let file: LabFile<T> = serde_json::from_value(value).context("it is damaged")?;
-        let card = self.card(&file.device, false);
+        let card = self.card(&file.device, Conditions::default());
         card.commands.push(file.command);
         place(card).extend(file.results);
         Ok(())
@@ -98,7 +113,14 @@ impl Collection {
                 "{path} is unfinished, missing {count} of its cases from {first} on; `--resume` runs them"
             ));
         }
-        let card = self.card(&device_label(&file.machine.backend, &file.machine.device), file.settings.cache == "hot");
+        let (device, settings) = (device_label(&file.machine.backend, &file.machine.device), &file.settings);
+        let earlier = self.cards.iter().filter(|card| card.device == device).find_map(|card| card.machine.as_ref());
+        let conditions = Conditions {
+            hot: !settings.is_cold(),
+            factors: Some([settings.alpha, settings.beta]).filter(|&factors| factors != [1.0, 0.0]),
+            target: earlier.filter(|it| it.target != file.machine.target).map(|_| file.machine.target.clone()),
+        };
+        let card = self.card(&device, conditions);
         card.commands.push(file.command);
         card.machine = Some(file.machine);
         // A run of all the planner's candidates shows as the one that the planner takes.
@@ -106,10 +128,10 @@ impl Collection {
         Ok(())
     }
 
-    fn card(&mut self, device: &str, hot: bool) -> &mut Card {
-        let known = self.cards.iter().position(|card| card.device == device && card.hot == hot);
+    fn card(&mut self, device: &str, conditions: Conditions) -> &mut Card {
+        let known = self.cards.iter().position(|card| card.device == device && card.conditions == conditions);
         let index = known.unwrap_or_else(|| {
-            self.cards.push(Card { device: device.to_owned(), hot, ..Card::default() });
+            self.cards.push(Card { device: device.to_owned(), conditions, ..Card::default() });
             self.cards.len() - 1
         });
         &mut self.cards[index]

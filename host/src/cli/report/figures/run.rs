@@ -13,7 +13,7 @@ pub(super) fn machine(card: &Card) -> Vec<Block> {
     let tools = [("driver", &machine.driver), ("cuBLAS", &machine.cublas)];
     let tools: String =
         tools.iter().filter_map(|(tool, version)| Some(format!(", {tool} {}", version.as_ref()?))).collect();
-    let cache = if card.hot { "hot" } else { "cold" };
+    let cache = if card.conditions.hot { "hot" } else { "cold" };
     let failed = match card.records.iter().filter(|record| !record.passed()).count() {
         0 => String::new(),
         count => format!(" Cases that were wrong or did not run, and are in no figure: {count}."),
