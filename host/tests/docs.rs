@@ -69,11 +69,16 @@ fn parse(block: &Block) -> Result<(), Failed> {
         };
         let Some(start) = start else { continue };
         let words = words[start..].iter().take_while(|word| !word.starts_with(['|', '>', '<', '&', ';']));
-        match oxgemm::cli::command().try_get_matches_from(words) {
-            Err(refusal) if refusal.use_stderr() => {
-                return Err(format!("line {}: {line}\n{refusal}", block.line).into());
+        let words: Vec<_> = words.collect();
+        // A job's own command follows `--`, which stands in for the program's name.
+        let in_job = words.iter().rposition(|word| *word == "--").filter(|_| words.iter().any(|word| *word == "job"));
+        for start in [0].into_iter().chain(in_job) {
+            match oxgemm::cli::command().try_get_matches_from(&words[start..]) {
+                Err(refusal) if refusal.use_stderr() => {
+                    return Err(format!("line {}: {line}\n{refusal}", block.line).into());
+                }
+                _ => {}
             }
-            _ => {}
         }
     }
     Ok(())

@@ -45,9 +45,31 @@ fn mistakes_are_found_before_the_queue() {
     oxgemm("job --scheduler pbs --time 1:30 -- list").fails(2, "HH:MM:SS");
     oxgemm("job --scheduler pbs --gpu H200:ngpus=8 -- list").fails(2, "letters, digits");
     oxgemm("job --scheduler pbs -- --variant tield").fails(2, "tield");
+    oxgemm("job --scheduler pbs -- --variant tiled --dtype f16").fails(2, "f16");
     oxgemm("job --scheduler pbs -- --backend auto").fails(2, "never falls back");
     oxgemm("job --scheduler pbs --tasks 2 -- list").fails(2, "bench");
     oxgemm("job --scheduler pbs --tasks 2 -- bench --out all.json").fails(2, "leave out --out");
+}
+
+#[test]
+fn files_are_looked_at_before_the_queue() {
+    let sandbox = Sandbox::new();
+    sandbox.write("words.ptx", "hello");
+    sandbox.run("job --scheduler slurm -- --ptx words.ptx").fails(2, "cannot run words.ptx");
+    for (arguments, file) in [
+        ("-- bench --shapes none.csv", "none.csv"),
+        ("-- multiply words.safetensors:w b.npy -o c.npy", "words.safetensors"),
+        ("--program none -- list", "none"),
+    ] {
+        let notes = sandbox.run(&format!("job --scheduler slurm {arguments}")).ok().stderr;
+        assert!(notes.contains(&format!("note: {file} does not exist here")), "{notes}");
+    }
+}
+
+#[test]
+fn slurm_takes_several_partitions() {
+    let script = oxgemm("job --scheduler slurm --queue short,long -- bench --suite --dtype f16").ok().stdout;
+    assert!(script.contains("#SBATCH --partition=short,long\n"), "{script}");
 }
 
 #[test]

@@ -21,8 +21,8 @@ const ALL: &str = "all";
 /// Each list takes commas or repeats, and every combination is measured.
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Built-in shapes [default: ladder for `bench`, unless shapes are given]
-    #[arg(long, value_delimiter = ',')]
+    /// Built-in shapes; alone, it means `shapes` [default: ladder for `bench`, unless shapes are given]
+    #[arg(long, value_delimiter = ',', num_args = 0..=1, default_missing_value = "shapes")]
     suite: Vec<Suite>,
     /// A CSV file with the columns m, n, k, and if wanted layout, name and group
     #[arg(long, value_name = "FILE")]

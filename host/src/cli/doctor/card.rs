@@ -78,6 +78,9 @@ fn generation(arch: u32) -> &'static str {
 
 /// The embedded PTX of the kernels that the card can run.
 fn kernels(driver: Option<Version>, card: Option<&Card>) -> Finding {
+    if let Some(Err(reason)) = crate::own::variant::get().map(|own| own.ptx) {
+        return Finding::missing("kernels", "this build has no PTX for your kernel", reason);
+    }
     let usable = registry::kernels().filter(|kernel| card.is_none_or(|card| card.runs(&kernel.needs)));
     let texts = match usable.map(ptx::for_kernel).collect::<Result<Vec<_>>>() {
         Ok(texts) => texts,

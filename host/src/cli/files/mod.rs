@@ -58,6 +58,10 @@ impl Location {
         Ok(Self { path: argument.into(), format })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn open(&self, dialect: Dialect) -> Result<Source> {
         let name = self.to_string();
         let source = match &self.format {

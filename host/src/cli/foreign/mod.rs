@@ -99,8 +99,7 @@ pub fn load(matches: &ArgMatches) -> Result<()> {
     let dtype = only("dtype", DType::F32)?;
     let out_dtype = output_of(only("out_dtype", dtype)?);
 
-    let (entry, text) =
-        read(path, options.entry.as_deref()).with_context(|| format!("cannot run {}", path.display()))?;
+    let (entry, text) = read(path, options.entry.as_deref())?;
     (Backend::open(&backend.selection()).and_then(|backend| backend.require_gpu()))
         .with_context(|| format!("`{entry}` has the right signature, but the emulator can't run PTX"))?;
 
@@ -119,14 +118,18 @@ fn given<'a>(matches: &'a ArgMatches, id: &str) -> Vec<&'a str> {
 }
 
 /// The name of the entry to launch, and the module.
-fn read(path: &Path, entry: Option<&str>) -> Result<(String, String)> {
+pub fn read(path: &Path, entry: Option<&str>) -> Result<(String, String)> {
+    let read = |text: String| Ok((signature::checked_entry(&text, entry)?, text));
+    read_text(path).and_then(read).with_context(|| format!("cannot run {}", path.display()))
+}
+
+fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(!bytes.starts_with(b"\x7fELF"), "it is machine code, not PTX; see `nvcc --ptx`");
     ensure!(bytes.len() as u64 <= MOST_BYTES, "it is too large to be PTX");
     // NVRTC's output ends in a zero byte.
-    let text = String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned();
-    Ok((signature::checked_entry(&text, entry)?, text))
+    Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
 }
 
 /// Whether the variant is a file's kernel, which the emulator can't run.

@@ -1,5 +1,6 @@
 //! `oxgemm job`: writes or submits a batch job that runs another `oxgemm` command.
 
+mod check;
 mod resources;
 mod script;
 
@@ -7,13 +8,11 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::ArgMatches;
-use clap::parser::ValueSource;
+use anyhow::{Context, Result, anyhow};
 
 use super::output_file;
 use super::status::Failure;
-use resources::{Memory, WallTime, plain_name};
+use resources::{Memory, WallTime, plain_name, plain_names};
 use script::Script;
 pub use script::quote;
 
@@ -37,8 +36,8 @@ pub struct Args {
     /// Wall time: HH:MM:SS, D-HH:MM:SS, 90m, 2h
     #[arg(long, visible_alias = "walltime", default_value = "01:00:00")]
     time: WallTime,
-    /// The queue or partition
-    #[arg(long, visible_alias = "partition", value_parser = plain_name)]
+    /// The queue or partition; Slurm takes several, with commas
+    #[arg(long, visible_alias = "partition", value_parser = plain_names)]
     queue: Option<String>,
     /// The account to charge
     #[arg(long, value_parser = plain_name)]
@@ -87,7 +86,7 @@ impl Scheduler {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let wants_gpu = check_command(&args)?;
+    let wants_gpu = check::command(&args)?;
     let program = match &args.program {
         Some(program) => std::path::absolute(program)?,
         None => std::env::current_exe().context("cannot tell where this program is; give --program")?,
@@ -123,36 +122,6 @@ pub fn run(args: Args) -> Result<()> {
 
 fn as_text(path: &Path) -> Result<&str> {
     path.to_str().with_context(|| format!("{} can't go into a script, as it isn't valid UTF-8", path.display()))
-}
-
-/// Finds a mistake now, not after hours in the queue. Returns whether the job needs a GPU.
-fn check_command(args: &Args) -> Result<bool> {
-    if let Some(twice) = args.gpu.iter().enumerate().find(|(index, model)| args.gpu[..*index].contains(model)) {
-        bail!("--gpu names {} twice", twice.1);
-    }
-    let words = std::iter::once("oxgemm").chain(args.command.iter().map(String::as_str));
-    let matches = match super::command()
-        .try_get_matches_from(super::multiply::keep_files_from_check(words.map(Into::into)))
-    {
-        Ok(matches) => matches,
-        // Another program may have options of its own.
-        Err(refusal) if !refusal.use_stderr() || args.program.is_some() => ArgMatches::default(),
-        Err(refusal) => bail!("in the job's command: {}", refusal.to_string().trim_start_matches("error: ").trim_end()),
-    };
-    let (name, options) = matches.subcommand().unwrap_or(("", &matches));
-    let given =
-        |id: &str| options.ids().any(|known| known == id) && options.value_source(id) == Some(ValueSource::CommandLine);
-    if args.fans_out() {
-        ensure!(name == "bench", "--tasks and several GPU models fan out a benchmark: start ARGS with `bench`");
-        if let Some(taken) = ["out", "resume", "shard", "group", "groups"].into_iter().find(|id| given(id)) {
-            bail!("leave out --{taken}: each task sets it, and writes its own file under --results");
-        }
-    }
-    let backend = given("backend").then(|| options.get_raw("backend")?.next()?.to_str()).flatten();
-    ensure!(backend != Some("auto"), "a job never falls back to the emulator: leave out --backend, or name one");
-    let emulated = backend == Some("emulator");
-    ensure!(!emulated || args.gpu.is_empty(), "--gpu asks for a card, but the command asks for the emulator");
-    Ok(!emulated)
 }
 
 /// Pipes `script` to the scheduler, and prints its answer.

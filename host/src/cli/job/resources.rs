@@ -82,6 +82,11 @@ pub fn plain_name(text: &str) -> Result<String, String> {
     }
 }
 
+/// Such names with commas between them.
+pub fn plain_names(text: &str) -> Result<String, String> {
+    text.split(',').try_for_each(|name| plain_name(name).map(drop)).map(|()| text.into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
