@@ -1,7 +1,7 @@
 //! Output files that appear whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -52,7 +52,12 @@ fn destination(path: &Path) -> Result<Option<PathBuf>> {
         Ok(found) if !found.is_file() => Ok(None),
         Ok(found) if found.permissions().readonly() => bail!("it is read-only"),
         Ok(_) => Ok(Some(fs::canonicalize(path)?)),
-        Err(_) => Ok(Some(path.to_owned())),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+        // A link to a file that is yet to be written stays a link.
+        Err(_) => match fs::read_link(path) {
+            Ok(target) => destination(&path.parent().unwrap_or(path).join(target)),
+            Err(_) => Ok(Some(path.to_owned())),
+        },
     }
 }
 
@@ -93,9 +98,10 @@ mod tests {
     fn a_link_is_followed() {
         let folder = tempfile::tempdir().unwrap();
         let (file, link) = (folder.path().join("file"), folder.path().join("link"));
-        write(&file, "old").unwrap();
-        std::os::unix::fs::symlink(&file, &link).unwrap();
-        write(&link, "new").unwrap();
-        assert_eq!(fs::read_to_string(&file).unwrap(), "new");
+        std::os::unix::fs::symlink("file", &link).unwrap();
+        for text in ["first", "second"] {
+            write(&link, text).unwrap();
+            assert_eq!(fs::read_to_string(&file).unwrap(), text);
+        }
     }
 }

@@ -92,7 +92,7 @@ fn a_wrong_result_stays_wrong_after_a_resume() {
 #[cfg(unix)]
 #[test]
 fn a_pipe_gets_the_file_once() {
-    assert_eq!(oxgemm(&format!("{THREE} --out /dev/stdout")).ok().stdout.matches("\"format\"").count(), 1);
+    assert_eq!(oxgemm(&format!("{THREE} --out /dev/fd/1")).ok().stdout.matches("\"format\"").count(), 1);
 }
 
 #[test]
