@@ -39,7 +39,7 @@ impl Emulator {
         }
         let Problem { m, n, k, .. } = problem;
         Err(Error::input(format!(
-            "{m}x{n}x{k} would take the emulator about {:.0} minutes of processor time, and its limit is {:.0}; \
+            "{m}x{n}x{k} could take the emulator about {:.0} minutes of processor time, and its limit is {:.0}; \
              try a smaller problem, or lift the limit with --no-limit (in a program: OXGEMM_NO_LIMIT=1)",
             (seconds / 60.0).ceil(),
             LIMIT_SECONDS / 60.0
@@ -87,7 +87,7 @@ impl Emulator {
 
     fn run_in(&self, mut memory: Memory, plan: &Plan, call: &Call, scratch: u64, watch: Watch) -> Result<Vec<Counts>> {
         // No kernel that ends needs more instructions than this, even with one block and a large tile.
-        let needed = 4.0 * padded_products(&call.problem()?, 128);
+        let needed = 4.0 * padded_products(&call.problem()?, 128, 1);
         let watch = |launch: &mut ::emulator::Launch| {
             launch.patience = launch.patience.max(needed as u64);
             watch(launch);
@@ -159,10 +159,10 @@ fn regions(plan: &Plan, call: &Call, scratch: u64) -> Vec<Region> {
     call.touched().map(region).chain((plan.scratch_bytes > 0).then_some(scratch)).collect()
 }
 
-/// Multiply-adds, when tiles are at least `side` square.
-fn padded_products(problem: &Problem, side: u32) -> f64 {
+/// Multiply-adds, when tiles are at least `side` square and `step` deep.
+fn padded_products(problem: &Problem, side: u32, step: u32) -> f64 {
     let k = if problem.alpha_is_zero { 0 } else { problem.k };
-    f64::from(problem.m.max(side)) * f64::from(problem.n.max(side)) * f64::from(k.max(1))
+    f64::from(problem.m.max(side)) * f64::from(problem.n.max(side)) * f64::from(k.max(step))
 }
 
 /// Roughly how long one core takes over a plan. It depends on no clock, so a job is refused everywhere or nowhere.
@@ -170,16 +170,17 @@ pub fn seconds(problem: &Problem, plan: &Plan) -> f64 {
     let volume = |size: [u32; 3]| size.into_iter().map(f64::from).product::<f64>();
     let threads: f64 = plan.launches.iter().map(|launch| volume(launch.grid) * volume(launch.block)).sum();
     let Some(main) = plan.launches.iter().max_by_key(|launch| launch.shared_bytes) else { return 0.0 };
-    // Nanoseconds for a multiply-add, and the side of a tile. Every access is checked, so the fewer the quicker.
+    // Nanoseconds for a multiply-add, and the least tile. Every access is checked, so the fewer the quicker.
     let Needs { arch, threads: block, .. } = main.kernel.needs;
-    let (nanoseconds, side) = match problem.dtype {
-        _ if main.shared_bytes == 0 || main.kernel.name.starts_with("gemv") => (35.0, 1),
-        DType::F32 if arch == 90 => (1.5, 128),
-        _ if arch == 90 => (0.4, 128),
-        DType::F32 if block == 1024 => (65.0, 32),
-        DType::F32 => (15.0, 128),
-        _ => (3.0, 128),
+    let (nanoseconds, side, step) = match problem.dtype {
+        _ if main.shared_bytes == 0 || main.kernel.name.starts_with("gemv") => (35.0, 1, 1),
+        // `split` is several times quicker, but its data may call for plain multiply-adds.
+        DType::F32 if arch == 90 => (12.0, 16, 16),
+        _ if arch == 90 => (0.4, 128, 64),
+        DType::F32 if block == 1024 => (65.0, 32, 32),
+        DType::F32 => (15.0, 128, 8),
+        _ => (3.0, 128, 32),
     };
     let outputs = f64::from(problem.m) * f64::from(problem.n);
-    (nanoseconds * padded_products(problem, side) + 100.0 * outputs + 500.0 * threads) * 1e-9
+    (nanoseconds * padded_products(problem, side, step) + 100.0 * outputs + 500.0 * threads) * 1e-9
 }

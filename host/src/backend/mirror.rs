@@ -4,7 +4,6 @@
 use cpu_ref::{Element, Layout, Matrix};
 
 use super::{Backend, Call, Operand, Outcome, Policy};
-use crate::plan::Plan;
 use crate::{DType, Problem, Result, Variant};
 
 /// The reference's name for a type.
@@ -58,21 +57,11 @@ impl HostCall<'_> {
 impl Backend {
     /// Plans and runs a product.
     pub fn multiply(&self, job: HostCall, variant: Variant, policy: &Policy) -> Result<Outcome> {
-        let plan = self.plan(&job.problem()?, variant)?;
-        // SAFETY: `mirrored` gives a call on memory that it keeps, and the pool gives the scratch.
-        self.mirrored(job, &plan, |call| unsafe {
-            self.gemm(call, variant, &Policy { workspace: None, ..*policy }, None)
-        })
-    }
-
-    /// Runs a plan that was made for [`HostCall::problem`] and this card.
-    pub fn multiply_with(&self, job: HostCall, plan: &Plan) -> Result<()> {
-        // SAFETY: as above. A plan for another problem is caught by the emulator, and can't reach the host from a card.
-        self.mirrored(job, plan, |call| unsafe { self.run(plan, call) })
-    }
-
-    fn mirrored<T>(&self, job: HostCall, plan: &Plan, run: impl FnOnce(&Call) -> Result<T>) -> Result<T> {
         let problem = job.problem()?;
+        let plan = self.plan(&problem, variant)?;
+        let policy = Policy { workspace: None, ..*policy };
+        // SAFETY: each call below is on memory that is kept until it returns, and the pool gives the scratch.
+        let run = |call: &Call| unsafe { self.gemm(call, variant, &policy, None) };
         let storage = [job.a.bytes(), job.b.bytes(), job.c.bytes()];
         // The emulator works in place where it can: that copies nothing, and leaves a huge stride's gaps untouched.
         if self.gpu().is_none() && storage.iter().all(|bytes| bytes.is_empty() || bytes.as_ptr().addr() % 16 == 0) {
@@ -82,7 +71,7 @@ impl Backend {
             return run(&job.at(starts.map(|start| start as u64 & !15)));
         }
         self.require_room(storage.iter().map(|bytes| bytes.len() as u64).sum())?;
-        self.admit(&problem, plan)?;
+        self.admit(&problem, &plan)?;
         let buffers = [self.upload(storage[0])?, self.upload(storage[1])?, self.upload(storage[2])?];
         let outcome = run(&job.at([0, 1, 2].map(|i| buffers[i].address())))?;
         buffers[2].read(0, job.c.bytes_mut()).map(|()| outcome)

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::Result;
-use clap::builder::{FalseyValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::{FalseyValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use cpu_ref::Coverage;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,12 @@ pub fn dtype() -> impl TypedValueParser<Value = DType> {
     one_of(DType::ALL.iter().map(|dtype| dtype.name()))
 }
 
+/// Parses `--backend`. An empty variable counts as unset.
+fn choice() -> impl TypedValueParser<Value = Choice> {
+    let names = [PossibleValue::new("auto").alias(""), "gpu".into(), "emulator".into()];
+    PossibleValuesParser::new(names).try_map(|name| if name.is_empty() { Ok(Choice::Auto) } else { name.parse() })
+}
+
 /// Parses `--check`.
 pub fn coverage() -> impl TypedValueParser<Value = Coverage> {
     let named = |name: String| Coverage::ALL.into_iter().find(|coverage| coverage.name() == name).unwrap_or_default();
@@ -45,7 +51,7 @@ pub fn factor(text: &str) -> Result<f32, &'static str> {
 #[command(next_help_heading = "Back end")]
 pub struct BackendOptions {
     /// Where kernels run; auto takes the GPU if there is one
-    #[arg(long, env = "OXGEMM_BACKEND", default_value = "auto", value_parser = one_of::<Choice>(["auto", "gpu", "emulator"]))]
+    #[arg(long, env = "OXGEMM_BACKEND", default_value = "auto", value_parser = choice())]
     pub backend: Choice,
     /// Which GPU, among those visible [default: 0]
     #[arg(long, value_name = "N")]

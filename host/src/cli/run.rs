@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::measure::{Data, Entry, Inputs, Meter, Method, Spare, Trial, default_size};
+use super::measure::{Data, Entry, Inputs, Meter, Method, Spare, Stage, Trial, default_size};
 use super::numbers::figure;
 use super::options::{self, BackendOptions, ProblemOptions};
 use super::output::{Table, print_json};
@@ -49,7 +49,7 @@ pub fn run(args: Args) -> Result<()> {
     let spec = args.problem.resolve(args.variant.dtypes()[0], default_size(&backend))?;
     let problem = spec.problem()?;
     let plan = backend.plan(&problem, args.variant)?;
-    backend.admit(&problem, &plan)?;
+    Stage::admit(&backend, &spec, &plan)?;
 
     let settings = args.method.settings(&args.problem.factors, None);
     let meter = Meter::new(&backend, &settings, args.method.check.unwrap_or_default())?;

@@ -20,6 +20,7 @@ fn of(error: &anyhow::Error) -> u8 {
     let status = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref() {
         Some(Failure::Check(_)) => Some(1),
         Some(Failure::Lacking(_)) => Some(3),
+        None if matches!(cause.downcast_ref(), Some(cpu_ref::Error::TooLarge { .. })) => Some(3),
         None => cause.downcast_ref::<crate::Error>().map(|error| error.exit_code() as u8),
     };
     error.chain().find_map(status).unwrap_or(2)

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::oxgemm;
+use crate::support::{Outcome, Sandbox, oxgemm};
 
 #[test]
 fn it_prints_the_problem_and_the_verdict_but_no_emulated_speed() {
@@ -46,6 +46,18 @@ fn what_cannot_run_is_refused_at_once() {
     oxgemm("--variant tiled --dtype f16").fails(2, "f16");
     oxgemm("--variant hopper --target sm_80").fails(3, "mma");
     oxgemm("--data small-integers").fails(2, "log-uniform");
-    assert!(oxgemm("--variant naive --size 4096").stderr.contains("--no-limit"));
     assert!(matches!(oxgemm("--size 2147483647 --no-limit").status, Some(2 | 3)));
+}
+
+#[test]
+fn the_emulator_refuses_minutes_of_any_kind() {
+    for job in ["--variant naive --size 4096", "--size 4096 --data log-uniform", "--shape 100000000x1x1"] {
+        oxgemm(job).fails(2, "--no-limit");
+    }
+}
+
+#[test]
+fn an_empty_variable_counts_as_unset() {
+    let sandbox = Sandbox::new();
+    Outcome::of(sandbox.command("plan --size 8").env("OXGEMM_BACKEND", "")).ok();
 }

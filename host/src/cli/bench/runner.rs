@@ -10,7 +10,7 @@ use super::rows::Rows;
 use super::select::Job;
 use super::{Candidates, Kind};
 use crate::backend::element_of;
-use crate::cli::measure::{Entry, Inputs, Meter, Spare, Trial};
+use crate::cli::measure::{Entry, Inputs, Meter, Spare, Stage, Trial};
 use crate::cli::options::Spec;
 use crate::plan::{self, Plan};
 use crate::{DType, Variant};
@@ -70,7 +70,7 @@ impl Runner<'_> {
     fn planned(&self, job: &Job, variant: Variant) -> Result<Vec<Entry>> {
         let (backend, problem) = (self.meter.backend, job.spec.problem()?);
         let entry = |rank, plan: Arc<Plan>| {
-            let admitted = backend.admit(&problem, &plan);
+            let admitted = Stage::admit(backend, &job.spec, &plan);
             let mut entry = Entry::new(job.case.clone(), Some(plan));
             entry.record.candidate = rank;
             admitted.unwrap_or_else(|error| entry.fail(error.into()));

@@ -5,8 +5,10 @@ use cpu_ref::Matrix;
 
 use super::Inputs;
 use super::timer::MAX_CALLS;
-use crate::backend::{Backend, Buffer, Call, Operand, element_of};
+use crate::backend::{Backend, Buffer, Call, HostMemory, Operand, element_of};
+use crate::cli::options::Spec;
 use crate::driver::{Context, Stream};
+use crate::plan::Plan;
 
 /// Each copy starts as aligned as an allocation does.
 const ALIGNMENT: usize = 256;
@@ -21,12 +23,25 @@ pub struct Stage<'a> {
     sets: usize,
 }
 
+/// The bytes of A, B and C.
+fn sizes(spec: &Spec) -> [usize; 3] {
+    let (layouts, dtypes) = (spec.layouts(), [spec.dtype, spec.dtype, spec.out_dtype]);
+    [0, 1, 2].map(|operand| layouts[operand].span(element_of(dtypes[operand])) as usize)
+}
+
 impl<'a> Stage<'a> {
+    /// Refuses, before anything is allocated, what the back end would, or the host couldn't hold for the check.
+    pub fn admit(backend: &Backend, spec: &Spec, plan: &Plan) -> crate::Result<()> {
+        backend.admit(&spec.problem()?, plan)?;
+        // The emulator's stage is on the host too.
+        let copies = if backend.gpu().is_some() { 1 } else { 2 };
+        let bytes = sizes(spec).into_iter().fold(0, |sum: u64, bytes| sum.saturating_add(bytes as u64));
+        HostMemory::require_room(bytes.saturating_mul(copies))
+    }
+
     /// One set, or if `cold` on a GPU as many as together exceed twice its L2.
     pub fn new(backend: &Backend, inputs: &'a Inputs, cold: bool) -> Result<Self> {
-        let (spec, layouts) = (inputs.spec, inputs.spec.layouts());
-        let dtypes = [spec.dtype, spec.dtype, spec.out_dtype];
-        let bytes = [0, 1, 2].map(|operand| layouts[operand].span(element_of(dtypes[operand])) as usize);
+        let bytes = sizes(&inputs.spec);
         let gpu = backend.gpu().filter(|_| cold);
         let sets = gpu.map_or(1, |_| sets_beyond(2 * backend.card().l2_bytes as usize, bytes.iter().sum()));
         let allocate = |bytes: usize| backend.allocate((sets - 1) * bytes.next_multiple_of(ALIGNMENT) + bytes);

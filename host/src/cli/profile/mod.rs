@@ -126,7 +126,7 @@ fn launch(args: &Args) -> Result<()> {
     let backend = args.backend.open()?;
     for (variant, spec) in jobs(args, &backend)? {
         let plan = backend.plan(&spec.problem()?, variant)?;
-        backend.admit(&spec.problem()?, &plan)?;
+        Stage::admit(&backend, &spec, &plan)?;
         let inputs = Inputs::new(spec, &Data::Seeded(Distribution::Uniform), args.seed, &mut Spare::default())?;
         let stage = Stage::new(&backend, &inputs, false)?;
         // SAFETY: the stage holds the call's matrices, and the plan is for their problem.
