@@ -66,11 +66,11 @@ impl<const ROWS: usize, const COLS: usize> WarpTile<ROWS, COLS> {
     /// Adds the product of each factor from A with each from B.
     #[inline]
     pub fn multiply(&mut self, (a, b): &Factors<ROWS, COLS>) {
-        for j in 0..COLS {
-            for i in 0..ROWS {
+        for i in 0..ROWS {
+            for j in 0..COLS {
                 // Back and forth, so that each multiply-add shares a factor with the one before. The register file
                 // gives two operands a cycle, and the third has to come from the reuse cache.
-                let i = if j % 2 == 0 { i } else { ROWS - 1 - i };
+                let j = if i % 2 == 0 { j } else { COLS - 1 - j };
                 self.sums[i][j] = fma(a[i], b[j], self.sums[i][j]);
             }
         }
