@@ -46,6 +46,12 @@ fn the_docs_show_the_kept_run() {
 }
 
 #[test]
+fn errors_have_a_column_for_each_type_whatever_the_data() {
+    let (page, _) = page_of(&[kept("accuracy.json")]);
+    assert!(page.contains(">bf16</th>") && !page.contains(" data</th>"));
+}
+
+#[test]
 fn runs_under_other_conditions_are_kept_apart() {
     for (place, value, title) in [
         ("/settings/beta", json!(1), ", α 1, β 1</h2>"),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Block, Card, Timed, contender, grouped};
+use super::{Block, Card, Timed, grouped, run_as};
 use crate::cli::chart::{Colour, Mark, Plot, Point, Scale, Series, Unit};
 use crate::cli::numbers::or_dash;
 use crate::cli::output::Table;
@@ -21,7 +21,7 @@ fn by_data(card: &Card) -> Vec<([String; 2], Vec<Measured<'_>>)> {
 fn name(record: &Record) -> String {
     match (record.case.variant.as_str(), record.case.dtype.as_str()) {
         (variant, "f32") => format!("{variant} f32"),
-        _ => contender(record),
+        _ => run_as(record),
     }
 }
 

@@ -84,13 +84,20 @@ impl<'a> Timed<'a> {
 }
 
 /// The types, with the variant unless that is `auto`: `f16`, `split f32`, `hopper f16→f32`.
-fn contender(record: &Record) -> String {
+fn run_as(record: &Record) -> String {
     let case = &record.case;
     let variant = if case.variant == "auto" { String::new() } else { format!("{} ", case.variant) };
     let widened = case.out_dtype != case.dtype && case.dtype != "tf32";
     let output = if widened { format!("→{}", case.out_dtype) } else { String::new() };
-    let data = if case.data == "uniform" { String::new() } else { format!(", {} data", case.data) };
-    format!("{variant}{}{output}{data}", case.dtype)
+    format!("{variant}{}{output}", case.dtype)
+}
+
+/// The same, with the data unless that is uniform.
+fn contender(record: &Record) -> String {
+    match record.case.data.as_str() {
+        "uniform" => run_as(record),
+        data => format!("{}, {data} data", run_as(record)),
+    }
 }
 
 /// Items with equal keys together, in order of first appearance.
