@@ -47,6 +47,7 @@ fn mistakes_are_found_before_the_queue() {
     oxgemm("job --scheduler pbs -- --variant tield").fails(2, "tield");
     oxgemm("job --scheduler pbs -- --variant tiled --dtype f16").fails(2, "f16");
     oxgemm("job --scheduler pbs -- --backend auto").fails(2, "never falls back");
+    oxgemm("job --scheduler pbs -- --backend=").fails(2, "never falls back");
     oxgemm("job --scheduler pbs --tasks 2 -- list").fails(2, "bench");
     oxgemm("job --scheduler pbs --tasks 2 -- bench --out all.json").fails(2, "leave out --out");
 }

@@ -7,6 +7,7 @@ use clap::ArgMatches;
 use clap::parser::ValueSource;
 
 use super::Args;
+use crate::backend::Choice;
 use crate::cli::{self, status::Failure};
 use crate::{Card, DType, Variant, own};
 
@@ -32,9 +33,9 @@ pub(super) fn command(args: &Args) -> Result<bool> {
             bail!("leave out --{taken}: each task sets it, and writes its own file under --results");
         }
     }
-    let backend = given("backend").then(|| options.get_raw("backend")?.next()?.to_str()).flatten();
-    ensure!(backend != Some("auto"), "a job never falls back to the emulator: leave out --backend, or name one");
-    let emulated = backend == Some("emulator");
+    let backend = given("backend").then(|| options.get_one("backend")).flatten();
+    ensure!(backend != Some(&Choice::Auto), "a job never falls back to the emulator: leave out --backend, or name one");
+    let emulated = backend == Some(&Choice::Emulator);
     ensure!(!emulated || args.gpu.is_empty(), "--gpu asks for a card, but the command asks for the emulator");
     if let Some(program) = &args.program {
         note_if_absent(program);
