@@ -149,26 +149,24 @@ fn has_row_labels(header: Option<&Row>, body: &[Row], columns: Range<usize>, dia
     let (left, rest) = (columns.start, columns.start + 1..columns.end);
     let labels = || body.iter().map(|row| cell(row, left));
     let counts_from = |start: usize| labels().zip(start..).all(|(label, row)| label == row.to_string());
+    let lacks_corner = header.is_some_and(|header| header.cells.len() == left + rest.len());
     let names_the_rest = header.is_some_and(|header| {
         // pandas leaves the corner empty, and calls it "Unnamed: 0" once read back; R leaves it out.
         matches!(cell(header, left), "" | "Unnamed: 0") && rest.clone().all(|at| !cell(header, at).is_empty())
             || dialect.index != Some(false)
                 && number::is_name(cell(header, left))
                 && rest.clone().zip(0..).all(|(at, n)| cell(header, at) == n.to_string())
-            || rest.len() > 1 && header.cells.len() == left + rest.len() && (counts_from(0) || counts_from(1))
+            || rest.len() > 1 && lacks_corner && (counts_from(0) || counts_from(1))
     });
     if names_the_rest || labels().all(is_label) {
         return Ok(true);
     }
     let has_fractions = || body.iter().any(|row| rest.clone().any(|at| cell(row, at).contains(['.', ','])));
     // One name above two columns is a title, or R's name for the second.
-    let lacks_corner = header.is_some_and(|header| header.cells.len() == left + rest.len());
-    let may_be_numbers = |start: usize| match lacks_corner {
-        true => counts_from(start),
-        false => start == 0 && body.len() > 2 && counts_from(0) && (header.is_some() || has_fractions()),
-    };
-    if let Some(start) = (0..2).find(|&start| dialect.index.is_none() && may_be_numbers(start)) {
-        let line = body[0].line;
+    let may_be_from_r = lacks_corner && (counts_from(0) || counts_from(1));
+    let may_be_from_pandas = || body.len() > 2 && counts_from(0) && (header.is_some() || has_fractions());
+    if dialect.index.is_none() && (may_be_from_r || may_be_from_pandas()) {
+        let (start, line) = (cell(&body[0], left), body[0].line);
         bail!("the first column counts from {start} at line {line}, so it may be data or row numbers; {SAY_INDEX}");
     }
     Ok(dialect.index == Some(true))
@@ -193,8 +191,8 @@ fn refuse_decimal_commas(body: &[Row], columns: Range<usize>) -> Result<()> {
         [whole, fraction] if whole == "-0" || fraction.len() > 1 && fraction.starts_with('0') => true,
         cells => cells.iter().any(|cell| cell.contains(' ')),
     };
-    if let Some(row) = body.iter().find(is_doubtful)
-        && body.iter().all(|row| row.cells.iter().skip(columns.start).all(|cell| is_whole(cell)))
+    if body.iter().all(|row| row.cells.iter().skip(columns.start).all(|cell| is_whole(cell)))
+        && let Some(row) = body.iter().find(is_doubtful)
     {
         bail!("line {}: its commas may be decimal marks; give --decimal comma if so, or --decimal point", row.line);
     }
