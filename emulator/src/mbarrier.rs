@@ -27,6 +27,11 @@ pub struct Mbarrier {
 }
 
 impl Mbarrier {
+    /// The agent and epoch that the current phase's waiters will learn.
+    pub fn current_phase(&self) -> (Agent, u32) {
+        (self.agent, self.epoch)
+    }
+
     pub fn describe(&self) -> String {
         let Self { address, phase, pending, count, bytes, .. } = self;
         format!(
@@ -129,7 +134,7 @@ impl Machine<'_> {
     /// Counts the bytes of a TMA load, and gives the agent and epoch that its phase's waiters will learn.
     pub fn deliver_to_mbarrier(&mut self, rank: usize, index: usize, bytes: usize) -> (Agent, u32) {
         let barrier = &mut self.blocks[rank].mbarriers[index];
-        let (agent, epoch) = (barrier.agent, barrier.epoch);
+        let (agent, epoch) = barrier.current_phase();
         barrier.bytes -= bytes as i64;
         barrier.known.add(agent, epoch);
         self.advance_mbarrier(rank, index);

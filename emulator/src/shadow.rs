@@ -18,6 +18,8 @@ pub enum Op {
     CpAsync,
     TmaLoad,
     TmaStore,
+    TmaCopy,
+    Undefined,
     Wgmma,
     Mbarrier,
     Arrival,
@@ -26,7 +28,12 @@ pub enum Op {
 impl Op {
     /// Whether it goes through the async proxy, and is finished only once waited for.
     pub fn is_async(self) -> bool {
-        matches!(self, Op::TmaLoad | Op::TmaStore | Op::Wgmma)
+        matches!(self, Op::TmaLoad | Op::TmaStore | Op::TmaCopy | Op::Wgmma)
+    }
+
+    /// Whether the async proxy sees what it wrote only after a fence.
+    pub fn needs_fence(self) -> bool {
+        !self.is_async() && self != Op::Undefined
     }
 }
 
@@ -39,6 +46,8 @@ impl fmt::Display for Op {
             Op::CpAsync => "cp.async",
             Op::TmaLoad => "TMA load",
             Op::TmaStore => "TMA store",
+            Op::TmaCopy => "TMA copy",
+            Op::Undefined => "leave_undefined",
             Op::Wgmma => "wgmma",
             Op::Mbarrier => "mbarrier.init",
             Op::Arrival => "mbarrier arrival",

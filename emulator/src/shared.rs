@@ -131,7 +131,7 @@ impl Machine<'_> {
                     return Err(Problem::Unwritten);
                 } else if !me.view.knows(write.agent, write.epoch) {
                     return Err(Problem::Unordered(*write));
-                } else if access.op.is_async() && !write.op.is_async() && !is_fenced(write, me, threads) {
+                } else if access.op.is_async() && write.op.needs_fence() && !is_fenced(write, me, threads) {
                     return Err(Problem::Unfenced(*write));
                 }
                 cell.add_read(access, &me.view);

@@ -1,4 +1,4 @@
-//! The tensor memory accelerator: boxes copied between global and shared memory.
+//! The tensor memory accelerator: boxes copied between global and shared memory, and bytes between blocks.
 //!
 //! A load's bytes are in place from the start, but any access to them is a fault until the load has arrived and its
 //! mbarrier has been waited for.
@@ -117,6 +117,25 @@ impl Machine<'_> {
             self.loads.push_back(Load { rank, access, address, len, mbarrier });
         }
         Ok(())
+    }
+
+    /// Starts a copy from this block's shared memory to that of block `rank`.
+    pub fn start_block_copy(&mut self, rank: usize, address: u32, from: u32, len: usize, mbarrier: u32) -> Checked {
+        let (blocks, mine, access) = (self.blocks.len(), self.me().rank, self.access(Op::TmaCopy));
+        require!(rank < blocks, OutOfBounds, "block {rank} of a cluster of {blocks}");
+        require!(rank != mine, Illegal, "a TMA copy from a block to itself");
+        require!(len.is_multiple_of(16), Misaligned, "a TMA copy of {len} bytes: it takes multiples of 16");
+        [address, from].iter().try_for_each(|&at| self.check_alignment("shared", at.into(), 16, access.op))?;
+        self.check_alive(rank, access.op)?;
+        let mbarrier = self.find_mbarrier_for_tma(rank, mbarrier)?;
+        // Only the end of that mbarrier's phase shows that the source has been read.
+        let (agent, epoch) = self.blocks[rank].mbarriers[mbarrier].current_phase();
+        let read = Access { agent, epoch, ..access };
+        let bytes = self.read_shared(from, len, read)?.to_vec();
+        self.claim_shared(rank, address, len, access.op)?.copy_from_slice(&bytes);
+        self.loads.push_back(Load { rank, access, address, len, mbarrier });
+        self.count(Cost { shared_wavefronts: 2 * len.div_ceil(128) as u64, ..Cost::default() });
+        self.visit(mine, read)
     }
 
     pub fn land_load(&mut self, Load { rank, access, address, len, mbarrier }: Load) -> Checked {

@@ -26,13 +26,17 @@ const TICKET: u32 = 0x7fe5_0000;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Product {
     pub input: Input,
-    /// The descriptors of A and B, and whether each is contiguous along m or n.
-    pub operands: [(u64, bool); 2],
+    /// A's descriptor and whether it is contiguous along m, unless it is in registers.
+    pub a: Option<(u64, bool)>,
+    /// The same for B and n.
+    pub b: (u64, bool),
     pub accumulate: bool,
 }
 
 struct Issued {
     product: Product,
+    /// An A that came in registers, with a row for each k.
+    a: Vec<u32>,
     ticket: u32,
     n: usize,
     site: Site,
@@ -85,7 +89,7 @@ impl Machine<'_> {
         Ok((rank, group))
     }
 
-    pub fn issue_wgmma(&mut self, acc: &mut [f32], product: Product) -> Checked {
+    pub fn issue_wgmma(&mut self, acc: &mut [f32], product: Product, a: [u32; 4]) -> Checked {
         let ((rank, index), site, n) = (self.warpgroup()?, self.site, 2 * acc.len());
         let agent = self.blocks[rank].warpgroups[index].agent.unwrap_or_else(|| self.new_agent());
         let (me, group) = (&mut self.threads[self.current], &mut self.blocks[rank].warpgroups[index]);
@@ -120,7 +124,8 @@ impl Machine<'_> {
         let place = (number - group.finished - 1) as usize;
         let first = place == group.issued.len();
         if first {
-            group.issued.push_back(Issued { product, ticket, n, site, checked: Vec::new() });
+            let a = vec![0; if product.a.is_none() { 8 * M } else { 0 }];
+            group.issued.push_back(Issued { product, a, ticket, n, site, checked: Vec::new() });
             group.sums.iter_mut().filter(|sums| sums.ticket == ticket).for_each(|sums| sums.last = (number, site));
         }
         let issued = &mut group.issued[place];
@@ -130,16 +135,21 @@ impl Machine<'_> {
             "all threads of a warpgroup must give the same operands, but another gave different ones at {}",
             Line::from(issued.site)
         );
+        if product.a.is_none() {
+            let (row, k) = (me.number % THREADS / 32 * 16 + me.number % 32 / 4, me.number % 4);
+            (0..4).for_each(|i| issued.a[(k + i / 2 * 4) * M + row + i % 2 * 8] = a[i]);
+        }
         if issued.checked.iter().any(|clock| Rc::ptr_eq(clock, &me.view.others)) {
             return Ok(());
         }
         issued.checked.push(me.view.others.clone());
         if first {
             // Each operand is 32 bytes deep, and a pass over the banks gives 128.
-            self.count(Cost { shared_wavefronts: ((M + n) / 4) as u64, ..Cost::tensor(M, n) });
+            let rows = if product.a.is_some() { M + n } else { n };
+            self.count(Cost { shared_wavefronts: (rows / 4) as u64, ..Cost::tensor(M, n) });
         }
         let access = Access { site: Some(site), epoch: number, agent, op: Op::Wgmma };
-        for ((descriptor, mn_major), extent) in product.operands.into_iter().zip([M, n]) {
+        for ((descriptor, mn_major), extent) in product.a.zip(Some(M)).into_iter().chain([(product.b, n)]) {
             require!(!mn_major || product.input != Input::Tf32, Illegal, "tf32 operands must be contiguous along k");
             chunks(descriptor, extent, mn_major, |chunk| self.read_shared(chunk.address, 16, access).map(drop))?;
         }
@@ -231,12 +241,14 @@ impl Machine<'_> {
 }
 
 /// Does the arithmetic. The operands were checked when it was issued, and any write to them since was a fault.
-fn execute(&Issued { product, n, .. }: &Issued, shared: &[u8], sums: &mut [f32]) -> Checked {
+fn execute(&Issued { product, a: ref registers, n, .. }: &Issued, shared: &[u8], sums: &mut [f32]) -> Checked {
     let input = product.input;
     let depth = 8 * input.per_word();
     let mut values = vec![0.0; depth * (M + n)];
     let (a, b) = values.split_at_mut(depth * M);
-    for ((descriptor, mn_major), (values, extent)) in product.operands.into_iter().zip([(&mut *a, M), (&mut *b, n)]) {
+    input.unpack(registers, a, 1);
+    for (operand, values, extent) in [(product.a, &mut *a, M), (Some(product.b), &mut *b, n)] {
+        let Some((descriptor, mn_major)) = operand else { continue };
         chunks(descriptor, extent, mn_major, |Chunk { address, mn, k }| {
             let bytes = shared[(address - BASE) as usize..][..16].as_chunks().0;
             let words: [u32; 4] = std::array::from_fn(|word| u32::from_le_bytes(bytes[word]));

@@ -3,7 +3,7 @@
 /// The comment with which `kernel!` states a kernel's needs.
 const MARKER: &str = "// oxgemm-kernel ";
 
-/// A function, a prototype or a variable, without comments or indentation.
+/// A function, a prototype or a variable, without comments, indentation or blanks after commas.
 #[derive(Default)]
 pub struct Item {
     pub name: String,
@@ -27,7 +27,7 @@ pub fn items(module: &str) -> Vec<Item> {
             item.needs = Some(needs.into());
         }
         let code = line.split_once("//").map_or(line, |(code, _)| code);
-        let code = code.split_whitespace().collect::<Vec<_>>().join(" ");
+        let code = code.split_whitespace().collect::<Vec<_>>().join(" ").replace(", ", ",");
         if code.is_empty() || [".version", ".target", ".address_size"].iter().any(|d| code.starts_with(d)) {
             continue;
         }

@@ -13,12 +13,13 @@ use oxgemm::{Card, DType, Error, Variant};
 #[repr(align(256))]
 struct Zeros(#[expect(dead_code, reason = "kernels reach it by address")] [u8; 256]);
 
-/// Runs every plan of a variant on a card with two SMs, so that tiles queue up. Gives the instructions on the lines
-/// whose absence no plan showed, and how many lines were tried.
-fn unnoticed(variant: Variant, dtype: DType, [m, n, k]: [u64; 3]) -> (Vec<String>, usize) {
+/// Each line that synchronises, with its instruction and whether its absence has shown.
+type Lines = BTreeMap<Line, (&'static str, bool)>;
+
+/// Runs every plan of a variant on a card with two SMs, so that tiles queue up.
+fn try_without(lines: &mut Lines, variant: Variant, dtype: DType, [m, n, k]: [u64; 3]) {
     let card = Card { sms: 2, ..Card::default() };
     let emulator = Emulator::new(&card, false);
-    let mut lines = BTreeMap::<Line, (&str, bool)>::new();
     let mut keep = Vec::new();
     let mut allocate = |bytes: u64| {
         let mut memory = vec![Zeros([0; 256]); bytes.div_ceil(256) as usize];
@@ -52,17 +53,23 @@ fn unnoticed(variant: Variant, dtype: DType, [m, n, k]: [u64; 3]) -> (Vec<String
             }
         }
     }
-    let missed = lines.iter().filter(|(_, (_, noticed))| !noticed);
-    let describe = |(line, (instruction, _)): (&Line, &(&str, bool))| {
-        println!("not missed: {instruction} at {line}");
-        format!("{instruction} in {}", line.file.rsplit(['/', '\\']).next().unwrap())
-    };
-    (missed.map(describe).collect(), lines.len())
 }
 
 #[track_caller]
 fn assert_all_missed(variant: Variant, dtype: DType, shape: [u64; 3], redundant: &[&str]) {
-    let (unnoticed, tried) = unnoticed(variant, dtype, shape);
+    assert_all_missed_by_some(variant, &[(dtype, shape)], redundant);
+}
+
+#[track_caller]
+fn assert_all_missed_by_some(variant: Variant, problems: &[(DType, [u64; 3])], redundant: &[&str]) {
+    let mut lines = Lines::new();
+    problems.iter().for_each(|&(dtype, shape)| try_without(&mut lines, variant, dtype, shape));
+    let describe = |(line, (instruction, _)): (&Line, &(&str, bool))| {
+        println!("not missed: {instruction} at {line}");
+        format!("{instruction} in {}", line.file.rsplit(['/', '\\']).next().unwrap())
+    };
+    let (unnoticed, tried): (Vec<_>, _) =
+        (lines.iter().filter(|(_, (_, noticed))| !noticed).map(describe).collect(), lines.len());
     assert!(tried >= 2, "{variant} has only {tried} lines that synchronise");
     let excused = unnoticed.len() <= redundant.len() && unnoticed.iter().all(|line| redundant.contains(&line.as_str()));
     assert!(
@@ -89,8 +96,14 @@ fn mma() {
 
 #[test]
 fn hopper() {
-    // The consumers touch global memory only after loads that the producer began after its own wait.
-    assert_all_missed(Variant::Hopper, DType::F16, [264, 264, 640], &["griddepcontrol.wait in epilogue.rs"]);
+    // The second has one tile, whose k two blocks can divide, and an operand that goes through registers.
+    let problems = [(DType::F16, [264, 264, 640]), (DType::Tf32, [64, 64, 1280])];
+    // The consumers touch global memory only after loads that a producer began after its own wait. Warps with no work
+    // wait for the cluster only so that none leaves between arriving and waiting. And one wait guards
+    // A's registers, which the emulator can't watch.
+    let redundant =
+        ["griddepcontrol.wait in epilogue.rs", "barrier.cluster.wait in mod.rs", "wgmma.wait_group in mainloop.rs"];
+    assert_all_missed_by_some(Variant::Hopper, &problems, &redundant);
 }
 
 #[test]

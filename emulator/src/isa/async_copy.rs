@@ -44,6 +44,12 @@ pub fn tma_store(map: u64, x: u32, y: u32, from: u32, _policy: u64) {
     step("TMA store", |machine| machine.start_store(map, [x, y], from));
 }
 
+/// `mapa`, then `cp.async.bulk` from shared memory to shared memory
+#[track_caller]
+pub fn copy_to_block(to: u32, from: u32, bytes: u32, barrier: u32, rank: u32) {
+    step("TMA copy", |machine| machine.start_block_copy(rank as usize, to, from, bytes as usize, barrier));
+}
+
 /// `cp.async.bulk.commit_group`
 #[track_caller]
 pub fn tma_commit() {

@@ -81,6 +81,17 @@ pub unsafe fn store_shared<T: Copy>(address: u32, value: T) {
     write_shared("st.shared", address, unsafe { bytes_of(&value) });
 }
 
+/// No instruction: the bytes count as written by this thread, and hold a NaN in every floating-point type.
+#[track_caller]
+pub fn leave_undefined(address: u32, bytes: u32) {
+    if bytes > 0 {
+        step("leave_undefined", |machine| {
+            let (rank, access) = (machine.me().rank, machine.access(Op::Undefined));
+            machine.write_shared(rank, address, bytes as usize, access).map(|bytes| bytes.fill(0xff))
+        });
+    }
+}
+
 /// `atom.global.add.u32`
 #[track_caller]
 pub fn atomic_add(address: u64, value: u32) -> u32 {

@@ -14,15 +14,21 @@ pub fn wgmma<const REGS: usize, const INPUT: u32, const A_MN: u32, const B_MN: u
     accumulate: bool,
 ) {
     const { assert!(REGS > 0 && REGS <= 128 && REGS.is_multiple_of(4)) };
-    issue(
-        acc,
-        Product { input: const { Input::numbered(INPUT) }, operands: [(a, A_MN == 1), (b, B_MN == 1)], accumulate },
-    );
+    let (a, b) = (Some((a, A_MN == 1)), (b, B_MN == 1));
+    issue(acc, Product { input: const { Input::numbered(INPUT) }, a, b, accumulate }, [0; 4]);
+}
+
+/// The same for tf32, with A in registers.
+#[inline(always)]
+#[track_caller]
+pub fn wgmma_from_registers<const REGS: usize>(acc: &mut [f32; REGS], a: [u32; 4], b: u64, accumulate: bool) {
+    const { assert!(REGS > 0 && REGS <= 128 && REGS.is_multiple_of(4)) };
+    issue(acc, Product { input: Input::Tf32, a: None, b: (b, false), accumulate }, a);
 }
 
 #[track_caller]
-fn issue(acc: &mut [f32], product: Product) {
-    step("wgmma", |machine| machine.issue_wgmma(acc, product));
+fn issue(acc: &mut [f32], product: Product, a: [u32; 4]) {
+    step("wgmma", |machine| machine.issue_wgmma(acc, product, a));
 }
 
 /// `wgmma.fence`

@@ -142,6 +142,43 @@ fn a_multicast_reaches_both_blocks_once_both_are_ready() {
 }
 
 #[test]
+fn each_step_of_a_copy_to_another_block_is_missed() {
+    let kernel = |_| {
+        (thread() == 0).then(|| init(1));
+        sync_cluster();
+        if block() == 0 {
+            put(thread(), 7 + thread());
+            fence_proxy_async();
+            sync_warp();
+            (thread() == 0).then(|| copy_to_block(SHARED + 128, SHARED, 128, FULL, 1));
+        } else {
+            (thread() == 0).then(|| mbarrier_arrive_expect(FULL, 128));
+            mbarrier_wait(FULL, 0);
+            assert_eq!(get(32 + thread()), 7 + thread());
+        }
+        // Only the receiver can tell the sender that the source has been read.
+        cluster_arrive();
+        cluster_wait();
+    };
+    // The first three are the lines of `sync_cluster` and `init`.
+    let kinds = kinds(&cluster_of_two(), kernel);
+    assert_eq!(kinds[3..], [MissingFence, Unwritten, Deadlock, Unwritten, Deadlock, EarlyExit].map(Some));
+}
+
+#[test]
+fn what_is_left_undefined_reads_as_nan_and_is_ordered_like_a_write() {
+    let reading = |meet: fn()| {
+        run(&launch(1, 2), move |_| {
+            (thread() == 0).then(|| leave_undefined(SHARED, 16));
+            meet();
+            assert!(f32::from_bits(get(3)).is_nan());
+        })
+    };
+    reading(sync_threads).unwrap();
+    assert_caught(reading(|| ()), SharedRace, "leave_undefined");
+}
+
+#[test]
 fn a_block_must_outlive_arrivals_from_its_cluster() {
     for (sender, waits) in [(0, false), (1, false), (0, true)] {
         let kernel = |_| {
@@ -187,5 +224,7 @@ fn copies_that_the_hardware_refuses() {
     assert_caught(refused(|map| tma_load(SHARED, map, 1, 0, FULL, 0)), Misaligned, "element 1 of a row");
     assert_caught(refused(|map| tma_load(SHARED, map + 64, 0, 0, FULL, 0)), Illegal, "no tensor map");
     assert_caught(refused(|map| tma_multicast(SHARED, map, 0, 0, FULL, 0b11, 0)), Illegal, "a cluster of 1");
+    assert_caught(refused(|_| copy_to_block(SHARED, SHARED, 16, FULL, 0)), Illegal, "to itself");
+    assert_caught(refused(|_| copy_to_block(SHARED, SHARED, 16, FULL, 1)), OutOfBounds, "a cluster of 1");
     assert_caught(refused(|map| tma_load(SHARED, map, 0, 0, FULL + 8, 0)), Unwritten, "no mbarrier");
 }

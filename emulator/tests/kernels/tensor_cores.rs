@@ -137,6 +137,25 @@ fn wgmma_reads_every_canonical_layout() {
 }
 
 #[test]
+fn wgmma_takes_a_from_registers_as_mma_does() {
+    let kernel = |_| {
+        // No swizzle: pieces of 8 rows by 16 bytes, 128 bytes apart along k and 256 along n.
+        my_elements(16, 8).for_each(|(n, k)| put(n % 8 * 4 + n / 8 * 64 + k % 4 + k / 4 * 32, b(n, k).to_bits()));
+        fence_proxy_async();
+        sync_threads();
+        let (g, t, mut acc) = (thread() / 32 * 16 + thread() % 32 / 4, thread() % 4, [5.0; 8]);
+        let rows = [a(g, t), a(g + 8, t), a(g, t + 4), a(g + 8, t + 4)].map(|value| value.to_bits() | 0x1fff);
+        wgmma_fence();
+        wgmma_from_registers(&mut acc, rows, u64::from(SHARED >> 4) | 8 << 16 | 16 << 32, false);
+        wgmma_commit();
+        wgmma_wait::<0>();
+        wgmma_settle(&mut acc);
+        assert_eq!(acc, expected(8));
+    };
+    run(&launch(1, 128), kernel).unwrap();
+}
+
+#[test]
 fn each_step_of_a_wgmma_is_missed() {
     let outcomes = without_each_sync(&launch(1, 128), |launch| run(launch, |x| warpgroup_product::<0>(128, x)));
     let kinds: Vec<_> = outcomes.into_iter().map(|(_, kind)| kind).collect();

@@ -135,7 +135,8 @@ impl<P: Copy> Tiler<'_, P> {
         let flops = 2.0 * f64::from(rows * cols * step) * turns * blocks;
         let computing = (flops / (per_cycle * busy * self.card.clock_ghz * 1e3)).max(waves * turns * turn_us);
         // Each element of a C that is stored the other way takes a sector of its own.
-        let scattering = if product.c.is_by_rows() { 0.0 } else { self.card.transfer_us(4.0 * product.c.bytes()) };
+        let scattering =
+            if product.c.is_by_rows() || parts > 1 { 0.0 } else { self.card.transfer_us(8.0 * product.c.bytes()) };
         PASS_US + computing.max(self.card.transfer_us(product.bytes())) + waves * block_us + scattering
     }
 }

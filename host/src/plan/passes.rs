@@ -49,19 +49,24 @@ impl Partials {
     pub fn launch(self, c: View, gate: Option<Place>, card: &Card) -> Launch {
         let Self { place, tile: [rows, cols], parts, order, tiles: [first_tile, tiles] } = self;
         let kernel = if card.has(90) { &REDUCE_SM90 } else { &REDUCE };
-        let quads = Divisor::new(cols / 4);
-        let grid = [(cols / 4 * rows).div_ceil(kernel.info.needs.threads), tiles, 1];
+        let quads = cols / 4;
+        let grid = [(quads * rows).div_ceil(kernel.info.needs.threads), tiles, 1];
+        // Where C's columns are contiguous, a warp takes several rows. The more parts it reads, the more that should be
+        // in whole cache lines, and the less it matters that it writes whole sectors.
+        let narrow = if parts <= 4 { 2 } else { 8 };
+        let strip = if c.is_by_rows() || !quads.is_multiple_of(narrow) { quads } else { narrow };
+        let (strip, rows) = (Divisor::new(strip), Divisor::new(rows));
         let launch = Launch::new(kernel, grid, move |bindings| {
             let (partials, gate) = (place.bind(bindings), Place::gate(gate, bindings));
-            Reduce { partials, quads, rows, parts, order, first_tile, c: c.output(bindings), gate }
+            Reduce { partials, quads, strip, rows, parts, order, first_tile, c: c.output(bindings), gate }
         });
         launch.overlapping()
     }
 
-    /// Appends that launch.
+    /// Appends that launch. Its estimate includes writing the partial sums.
     pub fn reduce(self, plan: &mut Plan, c: View, gate: Option<Place>, card: &Card) {
         let bytes = [self.tile[0], self.tile[1], self.tiles[1], self.parts + 1, 4].map(f64::from).iter().product();
-        plan.push(self.launch(c, gate, card), PASS_US + card.transfer_us(bytes));
+        plan.push(self.launch(c, gate, card), PASS_US + 1.6 * card.transfer_us(bytes));
     }
 }
 
@@ -111,7 +116,8 @@ impl Plan {
             stride,
             across,
         });
-        self.push(launch.overlapping(), PASS_US + card.transfer_us(from.bytes() + to.bytes()));
+        // Some of the copy is still in L2 when it is used.
+        self.push(launch.overlapping(), 1.2 * PASS_US + 0.85 * card.transfer_us(from.bytes() + to.bytes()));
         to
     }
 }

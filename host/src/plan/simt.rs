@@ -71,7 +71,9 @@ fn matrix_vector(product: &Product, card: &Card) -> Vec<Plan> {
             (_, DType::F32) => 0.19,
             _ => 0.12,
         };
-        let speed = Speed { per_cycle: share * card.f32_per_cycle, turn_us: 0.4 * dtype.size() as f64, block_us: 0.0 };
+        // Rounding to tf32 takes as many again.
+        let (share, block_us) = if dtype == DType::Tf32 { (share / 2.0, 1.0) } else { (share, 0.0) };
+        let speed = Speed { per_cycle: share * card.f32_per_cycle, turn_us: 0.4 * dtype.size() as f64, block_us };
         let tiler = Tiler { tiling, speed, card };
         for parts in tiler.splits(&product) {
             let mut plan = Plan::new(tiler.label(&product, parts));

@@ -3,12 +3,26 @@
 pub use super::isa::fence_mbarrier_init as publish;
 use super::{Shared, isa};
 
+/// The first half of [`sync_cluster_barriers`], so that other work can come between.
+#[inline]
+#[track_caller]
+pub fn greet_cluster() {
+    isa::cluster_arrive_relaxed();
+}
+
+/// The second half.
+#[inline]
+#[track_caller]
+pub fn await_cluster() {
+    isa::cluster_wait();
+}
+
 /// Waits for every thread of the cluster, but orders no memory except the mbarriers that were [`publish`]ed.
 #[inline]
 #[track_caller]
 pub fn sync_cluster_barriers() {
-    isa::cluster_arrive_relaxed();
-    isa::cluster_wait();
+    greet_cluster();
+    await_cluster();
 }
 
 /// Counts arrivals, and bytes from TMA. When all have come its phase flips, and it counts again.

@@ -97,4 +97,12 @@ impl<T: Plain> Shared<T> {
     pub fn base() -> Self {
         Self::new(isa::shared_base())
     }
+
+    /// No instruction: says that `count` elements may be read though nothing writes them, since they won't matter.
+    /// The emulator holds the kernel to that by filling them with NaNs.
+    #[inline]
+    #[track_caller]
+    pub fn leave_undefined(self, count: u32) {
+        isa::leave_undefined(self.0, count * size_of::<T>() as u32);
+    }
 }

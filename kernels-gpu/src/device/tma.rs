@@ -70,3 +70,11 @@ impl Tensor {
         isa::tma_prefetch_map(self.0);
     }
 }
+
+/// Starts to copy `bytes`, a multiple of 16, to `to` in the cluster's block `rank`. They count towards that block's
+/// `full`, and `from` is in use until then. Its writers must have called [`fence_proxy_async`] and met this thread.
+#[inline]
+#[track_caller]
+pub fn copy_to_block(from: Shared<u8>, bytes: u32, rank: u32, to: Shared<u8>, full: Mbarrier) {
+    isa::copy_to_block(to.address(), from.address(), bytes, full.0.address(), rank);
+}

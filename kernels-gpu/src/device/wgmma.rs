@@ -27,3 +27,11 @@ pub fn multiply<T: Element, const REGS: usize, const A_MN: u32, const B_MN: u32>
         DType::Bf16 => isa::wgmma::<REGS, 3, A_MN, B_MN>(acc, a, b, accumulate),
     }
 }
+
+/// [`multiply`] for tf32, with A in registers. Of its warp's 16 rows and 8 of k, lane `4r + q` has `[r, q]`,
+/// `[r + 8, q]`, `[r, q + 4]` and `[r + 8, q + 4]`. Load them before the [`fence`].
+#[inline]
+#[track_caller]
+pub fn multiply_from_registers<const REGS: usize>(acc: &mut [f32; REGS], a: [u32; 4], b: u64, accumulate: bool) {
+    isa::wgmma_from_registers(acc, a, b, accumulate);
+}

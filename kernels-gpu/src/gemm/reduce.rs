@@ -15,9 +15,11 @@ pub struct Reduce {
     /// By tile, part, row and column. What lies beyond C's edges is not read, apart from a row's last four.
     pub partials: Global<f32>,
     /// A quarter of a tile's columns.
-    pub quads: Divisor,
+    pub quads: u32,
+    /// How many of those neighbouring threads take before they go down a row. It divides `quads`.
+    pub strip: Divisor,
     /// A tile's rows.
-    pub rows: u32,
+    pub rows: Divisor,
     /// Parts per tile.
     pub parts: u32,
     /// Where tiles lie in C.
@@ -37,16 +39,17 @@ fn reduce<const OVERLAPS: bool>(p: &Reduce) {
     if OVERLAPS {
         thread::follow_previous_kernel();
     }
-    let (index, tile) = (thread::index_1d() as u32, thread::block_idx_y());
-    let (line, quad) = p.quads.divide(index);
-    let [tile_row, tile_col] = p.order.tile(p.first_tile + tile);
-    let (row, col) = (tile_row * p.rows + line, (tile_col * p.quads.get() + quad) * 4);
-    if line >= p.rows || !p.c.matrix.contains(row, col) || !p.gate.is_open() {
+    let (rest, within) = p.strip.divide(thread::index_1d() as u32);
+    let ((strip, line), tile) = (p.rows.divide(rest), thread::block_idx_y());
+    let (quad, [tile_row, tile_col]) = (strip * p.strip.get() + within, p.order.tile(p.first_tile + tile));
+    let (row, col) = (tile_row * p.rows.get() + line, (tile_col * p.quads + quad) * 4);
+    if quad >= p.quads || !p.c.matrix.contains(row, col) || !p.gate.is_open() {
         return;
     }
 
-    let per_part = u64::from(p.rows * p.quads.get());
-    let mine = p.partials.cast::<[f32; 4]>().at(u64::from(tile * p.parts) * per_part + u64::from(index));
+    let per_part = u64::from(p.rows.get() * p.quads);
+    let mine =
+        p.partials.cast::<[f32; 4]>().at(u64::from(tile * p.parts) * per_part + u64::from(line * p.quads + quad));
     let (mut sums, mut first) = ([0.0; 4], 0);
     while first < p.parts {
         let load = |part: u32| if part < p.parts { mine.read(u64::from(part) * per_part) } else { [0.0; 4] };

@@ -6,7 +6,7 @@
 /// Bytes in a row.
 pub const ROW: u32 = 128;
 
-/// A 16-bit tile that is contiguous along m or n is stored as slabs: 64 of m or n by 64 of k.
+/// A 16-bit tile that is contiguous along m or n is stored as slabs: 64 of m or n by 64 of k. For tf32, read 32.
 pub const SLAB: u32 = 64 * ROW;
 
 /// Where byte `byte` of row `row` lies.

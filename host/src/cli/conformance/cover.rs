@@ -34,7 +34,9 @@ fn probes(subject: Subject) -> impl Iterator<Item = Case> {
         (Padding::Odd, 1.0, -1.0),
         (Padding::Odd, 0.0, 2.0),
     ];
-    let on_few_sms = SHAPES.into_iter().take(6).map(|shape| (shape, Some(2)));
+    // On few SMs a block takes several tiles. Five have room for one of the largest clusters.
+    let on_two = SHAPES.into_iter().take(6).map(|shape| (shape, Some(2)));
+    let on_few_sms = on_two.chain([SHAPES[0], SHAPES[8]].map(|shape| (shape, Some(5))));
     on_few_sms.chain(SHAPES.map(|shape| (shape, None))).flat_map(move |(shape, sms)| {
         kinds.into_iter().flat_map(move |(padding, alpha, beta)| {
             Layout::ALL.map(|layout| Case { sms, ..Case::new(subject, shape, layout, padding).scaled(alpha, beta) })

@@ -5,12 +5,12 @@ use kernels_gpu::device::tma::{Caching, TensorMap};
 use kernels_gpu::gemm::hopper::Hopper;
 use kernels_gpu::gemm::hopper::epilogue::{Destination, Store};
 use kernels_gpu::gemm::hopper::family::Member;
-use kernels_gpu::gemm::hopper::pipeline::Operand;
+use kernels_gpu::gemm::hopper::producer::Operand;
 use kernels_gpu::gemm::hopper::schedule::Schedule;
 use kernels_gpu::layout::{Divisor, TileOrder};
 
-use super::cost;
 use super::division::Division;
+use super::{cost, goes_through_registers};
 use crate::Card;
 use crate::plan::{Bindings, Launch, Partials, Place, Plan, Product, View};
 
@@ -33,12 +33,18 @@ impl<P: Copy> Choice<P> {
         let choices = members.flat_map(|member| {
             // `wgmma` has 64 rows but as few as 8 columns, so a C with few rows may be computed on its side.
             let on_its_side = by_rows.c.rows < by_rows.c.cols && by_rows.c.rows <= 2 * member.tile.n;
-            sides[..1 + usize::from(on_its_side)].iter().flat_map(move |(product, swapped)| {
-                Division::all(member.tile, product, card).map(move |division| {
-                    let estimate_us = cost::microseconds(&division, product, card);
-                    Self { member, product: *product, swapped: *swapped, division, estimate_us }
-                })
-            })
+            let wanted = match sides.each_ref().map(|(product, _)| goes_through_registers(product)) {
+                [false, false] => [true, on_its_side],
+                only_one => only_one,
+            };
+            sides.iter().filter(move |(_, swapped)| wanted[usize::from(*swapped)]).flat_map(
+                move |(product, swapped)| {
+                    Division::all(member.tile, product, card).map(move |division| {
+                        let estimate_us = cost::microseconds(&division, product, card);
+                        Self { member, product: *product, swapped: *swapped, division, estimate_us }
+                    })
+                },
+            )
         });
         match product.best_only {
             true => choices.min_by(|a, b| a.estimate_us.total_cmp(&b.estimate_us)).into_iter().collect(),
@@ -47,12 +53,17 @@ impl<P: Copy> Choice<P> {
     }
 
     fn label(&self) -> String {
-        let Division { cluster: [high, wide], parts, whole, .. } = self.division;
+        let Division { layer: [high, wide], layers, parts, whole, .. } = self.division;
         let mut label = self.member.kernel.info.name.to_owned();
         if self.swapped {
             label += " swapped";
         }
-        if high * wide > 1 {
+        if goes_through_registers(&self.product) {
+            label += " unpacked";
+        }
+        if layers > 1 {
+            label += &format!(" cluster {high}x{wide}x{layers}");
+        } else if high * wide > 1 {
             label += &format!(" cluster {high}x{wide}");
         }
         if parts > 1 {
@@ -75,7 +86,10 @@ impl<P: Copy> Choice<P> {
         if c.bytes() > l2 / 2.0 {
             caching[2] = Caching::EvictFirst;
         }
-        let early_steps = if inputs < l2 / 10.0 {
+        // `split`'s pieces are the previous kernels' results.
+        let early_steps = if self.division.tile.pieces > 1 {
+            0
+        } else if inputs < l2 / 10.0 {
             16
         } else if read_once {
             8
@@ -95,30 +109,51 @@ impl<P: Copy> Choice<P> {
         wrap: impl Fn(Hopper, &Bindings) -> P + Send + Sync + 'static,
     ) {
         let (d, c, (caching, early_steps)) = (self.division, self.product.c, self.use_of_l2(card));
-        let Division { tile, cluster: [high, wide], whole, parts, steps, store, stage_bytes, .. } = d;
-        let (order, cluster_bits) = (TileOrder::new(d.tiles[0], d.tiles[1], d.band), d.cluster.map(u32::ilog2));
-        let schedule = Schedule { order, parts: Divisor::new(parts), cluster_bits, whole, units: d.units(), steps };
+        let Division { tile, layer: [high, wide], whole, parts, steps, store, stage_bytes, .. } = d;
+        let order = TileOrder::new(d.tiles[0], d.tiles[1], d.band);
+        let schedule = Schedule {
+            order,
+            parts: Divisor::new(parts),
+            layers: Divisor::new(d.layers),
+            blocks: Divisor::new(d.blocks_per_cluster()),
+            layer_bits: d.layer.map(u32::ilog2),
+            whole,
+            units: d.units(),
+            steps,
+            clusters: d.clusters(),
+        };
         let partials = (parts > 1).then(|| Partials::new(plan, d.size(), parts, order, [whole, d.cut()]));
 
-        // A's tile is shared along a row of the cluster, and B's down a column.
+        // A's tile is shared along a row of the layer, and B's down a column.
         let users = [d.tiles[1].min(d.slots.div_ceil(d.band)), d.band];
+        let sharers = [(0..wide).map(|across| 1 << (across * high)).sum(), (1 << high) - 1];
         let loading = [(0, tile.m, wide), (1, tile.n, high)].map(|(side, size, blocks)| Operand {
             mn_major: operands[side].1,
-            shared: blocks > 1,
-            box_rows: if operands[side].1 { 64 } else { size } / blocks,
-            caching: caching[side],
+            sharers: sharers[side],
+            box_rows: if operands[side].1 { 128 / operands[side].0.dtype.size() as u32 } else { size } / blocks,
+            evict_first: caching[side] == Caching::EvictFirst,
             users: Divisor::new(users[side]),
+        });
+        let left_over = [(0, c.rows), (1, c.cols)].map(|(side, rows)| match loading[side] {
+            Operand { mn_major: true, .. } => 0,
+            Operand { box_rows, .. } => rows % box_rows,
         });
         let stages = Divisor::new(d.stages(card));
         let launch = Launch::try_new(self.member.kernel, [d.blocks(), 1, 1], move |bindings| {
-            let [a, b] = [0, 1].map(|side| operands[side].0.tensor_map(loading[side].box_rows, bindings));
-            let maps = [a?, b?, if store == Store::Plain { TensorMap::default() } else { c.tensor_map(16, bindings)? }];
+            let map =
+                |view: View, rows| if rows > 0 { view.tensor_map(rows, bindings) } else { Ok(TensorMap::default()) };
+            let ([(a, _), (b, _)], c_rows) = (operands, if store == Store::Plain { 0 } else { 16 });
+            let maps = [map(a, loading[0].box_rows)?, map(b, loading[1].box_rows)?, map(c, c_rows)?];
+            let edges = [map(a, left_over[0])?, map(b, left_over[1])?];
             let partials = partials.map_or(Global::new(0), |partials| partials.place.bind(bindings));
             let to = Destination { c: c.output(bindings), partials, caching: caching[2], store };
-            Ok(wrap(Hopper { maps, operands: loading, schedule, to, stages, stage_bytes, early_steps }, bindings))
+            Ok(wrap(
+                Hopper { maps, edges, operands: loading, schedule, to, stages, stage_bytes, early_steps },
+                bindings,
+            ))
         });
         let shared_bytes = tile.stages_at() + stages.get() * stage_bytes;
-        let launch = Launch { cluster: [high * wide, 1, 1], shared_bytes, ..launch };
+        let launch = Launch { cluster: [d.blocks_per_cluster(), 1, 1], shared_bytes, ..launch };
         let reduction_us = cost::reduction_microseconds(&d, &self.product);
         plan.push(launch.overlapping(), self.estimate_us - reduction_us);
         if let Some(partials) = partials {

@@ -7,14 +7,19 @@ use super::stored;
 use crate::plan::Product;
 use crate::{Card, DType};
 
-/// A cluster's height and width, in blocks. Clusters of four would leave 12 of an H100's SMs idle, since a cluster lies
-/// within one group of SMs, and some groups have 18.
-const CLUSTERS: [[u32; 2]; 3] = [[1, 1], [2, 1], [1, 2]];
+/// The height and width, in blocks, of a cluster's layer.
+const LAYERS: [[u32; 2]; 6] = [[1, 1], [2, 1], [1, 2], [2, 2], [4, 1], [1, 4]];
+
+/// A cluster starts only when one group of SMs has room for all its blocks. Eight would gain 0.3%, and might wait
+/// long for that on a card that is partly taken.
+const LARGEST_CLUSTER: u32 = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Division {
     pub tile: Tile,
-    pub cluster: [u32; 2],
+    pub layer: [u32; 2],
+    /// Among how many layers a cluster divides k.
+    pub layers: u32,
     /// Clusters' tiles down and across C.
     pub tiles: [u32; 2],
     /// Clusters that run at once.
@@ -29,21 +34,40 @@ pub(super) struct Division {
     pub steps: u32,
     pub stage_bytes: u32,
     pub store: Store,
+    /// Whether ordinary stores have to take single elements, rather than four of a column.
+    pub stores_one_by_one: bool,
 }
 
 impl Division {
-    /// For each cluster shape: whole sums, and ways to cut the last wave's tiles so that they fill the card.
+    /// For each shape of layer: whole sums, ways to cut the last wave's tiles so that they fill the card, and layers.
     pub fn all(tile: Tile, product: &Product, card: &Card) -> impl Iterator<Item = Self> {
         // `split` keeps its long sums out of the tensor cores.
         let least = if tile.pieces == 1 { product.least_parts() } else { 1 };
-        let uncut = CLUSTERS.into_iter().filter_map(move |cluster| Self::uncut(tile, cluster, product, card));
+        let uncut = LAYERS.into_iter().filter_map(move |layer| Self::uncut(tile, layer, product, card));
         uncut.flat_map(move |uncut| {
-            let (last, most) = (uncut.whole % uncut.slots, uncut.steps / 2);
-            let filling = uncut.slots.checked_div(last).unwrap_or(0).min(most);
-            let few = (2..=4).filter(move |&parts| last > 0 && parts <= most);
-            let many = [filling / 2, filling].into_iter().filter(|&parts| parts > 4);
-            let cut = few.chain(many).map(move |parts| Self { whole: uncut.whole - last, parts, ..uncut });
-            [uncut].into_iter().chain(cut).filter(move |_| least == 1).chain(uncut.all_cut(least))
+            let short_sums = [uncut].into_iter().chain(uncut.tail_cut()).chain(uncut.layered(card));
+            short_sums.filter(move |_| least == 1).chain(uncut.all_cut(least))
+        })
+    }
+
+    fn tail_cut(self) -> impl Iterator<Item = Self> {
+        let (last, most) = (self.whole % self.slots, self.steps / 2);
+        let filling = self.slots.checked_div(last).unwrap_or(0).min(most);
+        // Large clusters are seldom the best here, and every division costs time to weigh.
+        let all_ways = self.blocks_per_cluster() <= 2 && last > 0;
+        let fewer = (2..=4).chain((filling / 2 > 4).then_some(filling / 2));
+        let fewer = fewer.filter(move |&parts| all_ways && parts <= most && parts != filling);
+        fewer.chain((filling > 1).then_some(filling)).map(move |parts| Self { whole: self.whole - last, parts, ..self })
+    }
+
+    /// Ways to have clusters divide k, all in one wave: with whole sums, and with as many parts as fill the card.
+    fn layered(self, card: &Card) -> impl Iterator<Item = Self> {
+        let (most, room) = (self.steps / 2, self.stages(card) * self.stage_bytes);
+        let fits = move |&layers: &u32| !self.tile.take_turns && self.tile.exchange_bytes(layers) <= room;
+        (2..=LARGEST_CLUSTER / self.blocks_per_cluster()).filter(fits).flat_map(move |layers| {
+            let slots = slots(card, layers * self.blocks_per_cluster());
+            let (layered, parts) = (Self { layers, slots, ..self }, (slots / self.whole).min(most / layers));
+            (parts > 0).then_some(layered).into_iter().chain((parts > 1).then_some(Self { whole: 0, parts, ..layered }))
         })
     }
 
@@ -54,14 +78,16 @@ impl Division {
         Some(Self { whole: 0, parts: units.next_multiple_of(self.slots) / self.whole, ..self })
     }
 
-    fn uncut(tile: Tile, cluster: [u32; 2], product: &Product, card: &Card) -> Option<Self> {
-        let ([m, n, k], [rows, cols]) = (product.shape(), [tile.m * cluster[0], tile.n * cluster[1]]);
+    fn uncut(tile: Tile, layer: [u32; 2], product: &Product, card: &Card) -> Option<Self> {
+        let ([m, n, k], [rows, cols]) = (product.shape(), [tile.m * layer[0], tile.n * layer[1]]);
         let tiles = [m.div_ceil(rows), n.div_ceil(cols)];
         let whole = tiles[0].checked_mul(tiles[1]).filter(|&all| all < 1 << 31)?;
-        if (cluster[0] > 1 && m <= tile.m) || (cluster[1] > 1 && n <= tile.n) {
+        let slots = slots(card, layer[0] * layer[1]);
+        let is_half_empty = (layer[0] > 1 && m <= rows / 2) || (layer[1] > 1 && n <= cols / 2);
+        // Each block's share of a load is whole groups of 8 rows, which is how they are swizzled.
+        if slots == 0 || is_half_empty || !tile.n.is_multiple_of(8 * layer[0]) {
             return None;
         }
-        let slots = (card.sms / (cluster[0] * cluster[1])).max(1);
         // A wave should cover a square of C, and bands should be equal, so that the last isn't a sliver.
         let square = (f64::from(slots * cols) / f64::from(rows)).sqrt();
         let band = tiles[0].div_ceil((f64::from(tiles[0]) / square).round().max(1.0) as u32);
@@ -69,7 +95,8 @@ impl Division {
             (k.div_ceil(128 / product.a.dtype.size() as u32), tile.stage_bytes(stored(product)[1].1));
         Some(Self {
             tile,
-            cluster,
+            layer,
+            layers: 1,
             tiles,
             slots,
             band,
@@ -78,16 +105,17 @@ impl Division {
             steps,
             stage_bytes,
             store: store(&tile, product),
+            stores_one_by_one: !product.c.transposed().has_aligned_rows(),
         })
     }
 
     pub fn blocks_per_cluster(&self) -> u32 {
-        self.cluster[0] * self.cluster[1]
+        self.layer[0] * self.layer[1] * self.layers
     }
 
     /// A cluster's rows and columns of C.
     pub fn size(&self) -> [u32; 2] {
-        [self.tile.m * self.cluster[0], self.tile.n * self.cluster[1]]
+        [self.tile.m * self.layer[0], self.tile.n * self.layer[1]]
     }
 
     /// Tiles that are cut.
@@ -99,15 +127,33 @@ impl Division {
         self.whole + self.cut() * self.parts
     }
 
+    /// Clusters in the grid.
+    pub fn clusters(&self) -> u32 {
+        self.units().min(self.slots)
+    }
+
     /// The grid.
     pub fn blocks(&self) -> u32 {
-        self.units().min(self.slots) * self.blocks_per_cluster()
+        self.clusters() * self.blocks_per_cluster()
     }
 
     /// As many as fit. Two blocks then never share an SM while another stands idle.
     pub fn stages(&self, card: &Card) -> u32 {
         (card.shared_per_block.saturating_sub(self.tile.stages_at()) / self.stage_bytes).clamp(2, Tile::MOST_STAGES)
     }
+}
+
+/// How many clusters of so many blocks run at once.
+///
+/// A cluster of three or more lies within one group of SMs, and leaves some of that idle. The counts are measured on
+/// cards with 132 SMs. One too many would double a product's time, so other cards get a margin.
+fn slots(card: &Card, blocks: u32) -> u32 {
+    let of_132 = match blocks {
+        1 | 2 => return (card.sms / blocks).max(1),
+        3 => 39,
+        _ => 30,
+    };
+    if card.sms == 132 { of_132 } else { of_132 * card.sms / 150 }
 }
 
 /// The fastest way in which a tile can be written to C.

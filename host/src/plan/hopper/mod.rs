@@ -4,6 +4,7 @@ mod choice;
 mod cost;
 mod division;
 mod split;
+mod traffic;
 
 use kernels_gpu::gemm::hopper::family::FAMILY;
 use kernels_gpu::gemm::wgmma::{BOX, TILE, WGMMA_BF16, WGMMA_F16, Wgmma};
@@ -14,14 +15,14 @@ pub(crate) use self::split::split;
 use super::{Launch, Plan, Product, View};
 use crate::{Card, DType};
 
-/// Packs the operands that TMA and `wgmma` can't read where they are.
-fn readable(plan: &mut Plan, product: Product, card: &Card) -> Product {
-    let mut along_k = |view: View| match view.dtype {
-        DType::Tf32 if view.has_aligned_rows() => view,
+/// Packs the operands that TMA and `wgmma` can't read where they are. `spared` is one, A or B, to leave as it is.
+fn readable(plan: &mut Plan, product: Product, spared: Option<usize>, card: &Card) -> Product {
+    let mut along_k = |side: usize, view: View| match view.dtype {
+        DType::Tf32 if view.has_aligned_rows() || spared == Some(side) => view,
         DType::Tf32 => plan.tf32_rows(view, card),
         _ => plan.aligned(view, card),
     };
-    Product { a: along_k(product.a), b: along_k(product.b.transposed()).transposed(), ..product }
+    Product { a: along_k(0, product.a), b: along_k(1, product.b.transposed()).transposed(), ..product }
 }
 
 /// Readable operands as they are stored, and whether that is along m or n rather than k.
@@ -33,7 +34,7 @@ fn stored(product: &Product) -> [(View, bool); 2] {
 pub(crate) fn wgmma(product: &Product, card: &Card) -> Vec<Plan> {
     let kernel = if product.a.dtype == DType::F16 { &WGMMA_F16 } else { &WGMMA_BF16 };
     let mut plan = Plan::new(kernel.info.name);
-    let product = readable(&mut plan, product.with_c_by_rows(), card);
+    let product = readable(&mut plan, product.with_c_by_rows(), None, card);
     let ([m, n, k], [(a, a_mn), (b, b_mn)]) = (product.shape(), stored(&product));
     let (rows, cols) = (m.div_ceil(TILE[0]), n.div_ceil(TILE[1]));
     let launch = Launch::try_new(kernel, Launch::tiles(rows, cols), move |bindings| {
@@ -51,16 +52,28 @@ pub(crate) fn wgmma(product: &Product, card: &Card) -> Vec<Plan> {
 }
 
 pub(crate) fn hopper(product: &Product, card: &Card) -> Vec<Plan> {
-    let start = || {
-        let mut plan = Plan::default();
-        let product = readable(&mut plan, *product, card);
-        (plan, product)
+    // One tf32 operand may be contiguous along m or n, if it is given A's role. Packing it may still be faster.
+    let can_be_spared = |&side: &usize| {
+        let (view, mn_major) = stored(product)[side];
+        view.dtype == DType::Tf32 && mn_major && view.has_aligned_rows()
     };
-    let members = FAMILY.iter().filter(|member| member.dtype == product.a.dtype);
-    let plan = |choice: Choice<_>| {
-        let (mut plan, _) = start();
-        choice.append(&mut plan, stored(&choice.product), None, card, |hopper, _| hopper);
-        plan
-    };
-    Choice::all(members, start().1, card).into_iter().map(plan).collect()
+    let plans = [None].into_iter().chain((0..2).filter(can_be_spared).map(Some)).flat_map(|spared| {
+        let start = move || {
+            let mut plan = Plan::default();
+            let product = readable(&mut plan, *product, spared, card);
+            (plan, product)
+        };
+        let members = FAMILY.iter().filter(|member| member.dtype == product.a.dtype);
+        Choice::all(members, start().1, card).into_iter().map(move |choice| {
+            let (mut plan, _) = start();
+            choice.append(&mut plan, stored(&choice.product), None, card, |hopper, _| hopper);
+            plan
+        })
+    });
+    plans.collect()
+}
+
+/// Whether the consumers have to take A through their registers.
+fn goes_through_registers(product: &Product) -> bool {
+    product.a.dtype == DType::Tf32 && !product.a.has_aligned_rows()
 }

@@ -50,6 +50,14 @@ pub fn tma_store(map: u64, x: u32, y: u32, from: u32, policy: u64) {
          in(reg64) map, in(reg32) x, in(reg32) y, in(reg32) from, in(reg64) policy);
 }
 
+/// Starts to copy `bytes` of shared memory to the cluster's block `rank`, where they count towards `barrier`.
+#[inline(always)]
+pub fn copy_to_block(to: u32, from: u32, bytes: u32, barrier: u32, rank: u32) {
+    ptx!("{{ .reg .b32 t, b; mapa.shared::cluster.u32 t, {0}, {4}; mapa.shared::cluster.u32 b, {3}, {4}; \
+          cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [t], [{1}], {2}, [b]; }}",
+         in(reg32) to, in(reg32) from, in(reg32) bytes, in(reg32) barrier, in(reg32) rank);
+}
+
 /// Closes a group of this thread's TMA stores.
 #[inline(always)]
 pub fn tma_commit() {

@@ -79,6 +79,10 @@ store! {
     store_shared(u32, reg32) = "st.shared";
 }
 
+/// No instruction: only the emulator cares.
+#[inline(always)]
+pub fn leave_undefined(_address: u32, _bytes: u32) {}
+
 /// Adds to a word of global memory, and returns what it held.
 #[inline(always)]
 pub fn atomic_add(address: u64, value: u32) -> u32 {

@@ -1,5 +1,33 @@
 //! A warpgroup's asynchronous tensor-core instructions (sm_90a).
 
+/// Invokes `$then` with the width that has `$count` accumulators, and the numbers of all of them but the first.
+macro_rules! by_width {
+    ($then:ident, $count:ident) => {
+        // Each width has the registers of the one before, and those listed.
+        by_width!($then, $count, []
+            4 => 8 [1 2 3]
+            8 => 16 [4 5 6 7]
+            16 => 32 [8 9 10 11 12 13 14 15]
+            24 => 48 [16 17 18 19 20 21 22 23]
+            32 => 64 [24 25 26 27 28 29 30 31]
+            48 => 96 [32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47]
+            64 => 128 [48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63]
+            80 => 160 [64 65 66 67 68 69 70 71 72 73 74 75 76 77 78 79]
+            96 => 192 [80 81 82 83 84 85 86 87 88 89 90 91 92 93 94 95]
+            112 => 224 [96 97 98 99 100 101 102 103 104 105 106 107 108 109 110 111]
+            128 => 256 [112 113 114 115 116 117 118 119 120 121 122 123 124 125 126 127]
+        )
+    };
+    ($then:ident, $count:ident, [$($old:literal)*] $regs:literal => $n:literal [$($new:literal)*] $($rest:tt)*) => {
+        if const { $count == $regs } {
+            $then!($n, $($old)* $($new)*)
+        } else {
+            by_width!($then, $count, [$($old)* $($new)*] $($rest)*)
+        }
+    };
+    ($then:ident, $count:ident, [$($old:literal)*]) => { unimplemented!("wgmma has no wrapper for this width") };
+}
+
 /// Starts `acc = a·b`, or `acc += a·b`, on 64 × 2·`REGS` outputs and 32 bytes of k.
 ///
 /// `a` and `b` are shared-memory descriptors. `INPUT` is 1 for tf32, 2 for f16 and 3 for bf16. `A_MN` and `B_MN` are 1
@@ -21,34 +49,32 @@ pub fn wgmma<const REGS: usize, const INPUT: u32, const A_MN: u32, const B_MN: u
                  a_mn = const A_MN, b_mn = const B_MN)
         };
     }
-    // Each size has the registers of the one before, and those listed.
-    macro_rules! sizes {
-        ([$($old:literal)*] $regs:literal => $n:literal [$($new:literal)*] $($rest:tt)*) => {
-            if const { REGS == $regs } {
-                match INPUT {
-                    1 => instruction!($n, "k8.f32.tf32.tf32", "", $($old)* $($new)*),
-                    2 => instruction!($n, "k16.f32.f16.f16", ", {a_mn}, {b_mn}", $($old)* $($new)*),
-                    _ => instruction!($n, "k16.f32.bf16.bf16", ", {a_mn}, {b_mn}", $($old)* $($new)*),
-                }
-            } else {
-                sizes!([$($old)* $($new)*] $($rest)*)
+    macro_rules! typed {
+        ($n:literal, $($i:literal)*) => {
+            match INPUT {
+                1 => instruction!($n, "k8.f32.tf32.tf32", "", $($i)*),
+                2 => instruction!($n, "k16.f32.f16.f16", ", {a_mn}, {b_mn}", $($i)*),
+                _ => instruction!($n, "k16.f32.bf16.bf16", ", {a_mn}, {b_mn}", $($i)*),
             }
         };
-        ([$($old:literal)*]) => { unimplemented!("wgmma has no wrapper for this width") };
     }
-    sizes!([]
-        4 => 8 [1 2 3]
-        8 => 16 [4 5 6 7]
-        16 => 32 [8 9 10 11 12 13 14 15]
-        24 => 48 [16 17 18 19 20 21 22 23]
-        32 => 64 [24 25 26 27 28 29 30 31]
-        48 => 96 [32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47]
-        64 => 128 [48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63]
-        80 => 160 [64 65 66 67 68 69 70 71 72 73 74 75 76 77 78 79]
-        96 => 192 [80 81 82 83 84 85 86 87 88 89 90 91 92 93 94 95]
-        112 => 224 [96 97 98 99 100 101 102 103 104 105 106 107 108 109 110 111]
-        128 => 256 [112 113 114 115 116 117 118 119 120 121 122 123 124 125 126 127]
-    );
+    by_width!(typed, REGS);
+}
+
+/// The same for tf32, with A in registers as `mma` has it. They must stay as they are until the wait.
+#[inline(always)]
+pub fn wgmma_from_registers<const REGS: usize>(acc: &mut [f32; REGS], a: [u32; 4], b: u64, accumulate: bool) {
+    let acc = acc.as_mut_slice();
+    macro_rules! instruction {
+        ($n:literal, $($i:literal)*) => {
+            ptx!(concat!("{{ .reg .pred p; setp.ne.b32 p, {keep}, 0; wgmma.mma_async.sync.aligned.m64n", $n,
+                         "k8.f32.tf32.tf32 {{{0}", $(",{", $i, "}",)* "}}, {{{a0}, {a1}, {a2}, {a3}}}, {b}, p, 1, 1; }}"),
+                 inout(reg32) acc[0], $(inout(reg32) acc[$i],)*
+                 a0 = in(reg32) a[0], a1 = in(reg32) a[1], a2 = in(reg32) a[2], a3 = in(reg32) a[3],
+                 b = in(reg64) b, keep = in(reg32) u32::from(accumulate))
+        };
+    }
+    by_width!(instruction, REGS);
 }
 
 /// Comes before the first `wgmma`, and after any other use of its accumulators.

@@ -3,10 +3,8 @@
 //! All blocks finish a tile at about the same time, and memory can't take all of those at once. So where a finished tile
 //! fits in 64 registers it is *held*, and goes out a chunk per step while the next one is computed.
 
-use super::pipeline::tensor;
-use super::schedule::Unit;
 use super::staging::{Staging, lane_here};
-use super::{Config, Sums};
+use super::{Config, Hopper, Sums, exchange};
 use crate::device::float::{self, Element};
 use crate::device::tma::Caching;
 use crate::device::{Global, thread, warp};
@@ -40,7 +38,8 @@ pub struct Destination {
 
 /// One warp's stores.
 pub(in crate::gemm) struct Epilogue<'a, C, const REGS: usize> {
-    to: &'a Destination,
+    p: &'a Hopper,
+    warp: u32,
     staging: Staging<C>,
     /// The warp's first row in the tile.
     row: u32,
@@ -53,21 +52,20 @@ pub(in crate::gemm) struct Epilogue<'a, C, const REGS: usize> {
 }
 
 impl<'a, C: Config, const REGS: usize> Epilogue<'a, C, REGS> {
-    /// Only 16-bit products have 16-bit results, and those are the ones they hold.
-    const HALVES: bool = size_of::<C::In>() == 2 && C::TILE.pieces == 1;
-    const HOLDS_FLOATS: bool = !Self::HALVES && C::TILE.slices() == 1 && REGS <= 64;
+    const HALVES: bool = C::TILE.has_halves(C::In::DTYPE);
+    const HOLDS_FLOATS: bool = C::TILE.holds_floats(C::In::DTYPE);
     /// The columns of a held chunk, and those chunks in a slice and in all.
     const WIDTH: u32 = if Self::HALVES { 64 } else { 32 };
     const ACROSS: u32 = if Self::HALVES || Self::HOLDS_FLOATS { C::TILE.n / Self::WIDTH } else { 0 };
     const CHUNKS: u32 = Self::ACROSS * C::TILE.slices() as u32;
 
-    pub fn new(to: &'a Destination, warp: u32) -> Self {
-        if to.store != Store::Plain && warp == 0 && warp::elect_one() {
-            tensor(2).prefetch_map();
+    pub fn new(p: &'a Hopper, warp: u32) -> Self {
+        if p.to.store != Store::Plain && warp == 0 && warp::elect_one() {
+            Hopper::tensor(2).prefetch_map();
         }
         let slice = if C::TILE.take_turns { 0 } else { warp / 4 * C::TILE.slices() as u32 };
         let row = slice * 64 + warp % 4 * 16;
-        Self { to, staging: Staging::new(warp), row, held: [0; 64], next: Self::CHUNKS, origin: [0; 2] }
+        Self { p, warp, staging: Staging::new(warp), row, held: [0; 64], next: Self::CHUNKS, origin: [0; 2] }
     }
 
     /// The row and column in the tile of this lane's first sum.
@@ -77,22 +75,24 @@ impl<'a, C: Config, const REGS: usize> Epilogue<'a, C, REGS> {
     }
 
     /// If C will be read, has it in L2 by then.
-    pub fn prefetch(&self, unit: &Unit) {
-        if Self::HALVES && self.to.store == Store::Halves && self.to.c.beta != 0.0 && warp::elect_one() {
+    pub fn prefetch(&self, origin: [u32; 2]) {
+        if Self::HALVES && self.p.to.store == Store::Halves && self.p.to.c.beta != 0.0 && warp::elect_one() {
             for [row, col] in (0..Self::CHUNKS).map(Self::chunk_at) {
-                tensor(2).prefetch([unit.origin[1] + col, unit.origin[0] + self.row + row]);
+                Hopper::tensor(2).prefetch([origin[1] + col, origin[0] + self.row + row]);
             }
         }
     }
 
     /// Takes a unit's sums, so that their registers are free again.
-    pub fn take(&mut self, unit: &Unit, sums: &Sums<REGS>) {
+    pub fn take(&mut self, origin: [u32; 2], part: Option<u32>, sums: &mut Sums<REGS>) {
         thread::grid_dependency_wait();
         self.store_all();
-        self.origin = [unit.origin[0] + self.row, unit.origin[1]];
-        let (halves, floats) = (self.to.store == Store::Halves, self.to.store == Store::Floats);
-        if let Some(part) = unit.part {
-            self.store_part(part, unit.within, sums);
+        self.origin = [origin[0] + self.row, origin[1]];
+        let (halves, floats) = (self.p.to.store == Store::Halves, self.p.to.store == Store::Floats);
+        if !exchange::gather::<C, REGS>(self.p, self.warp, &mut sums[0]) {
+            // Another block stores these rows.
+        } else if let Some(part) = part {
+            self.store_part(part, self.p.schedule.within(&C::TILE), sums);
         } else if (Self::HALVES && halves) || (Self::HOLDS_FLOATS && floats) {
             self.hold(sums);
             if C::TILE.stores_later() {
@@ -116,6 +116,7 @@ impl<'a, C: Config, const REGS: usize> Epilogue<'a, C, REGS> {
     /// Stores all that is left.
     pub fn finish(&mut self) {
         self.store_all();
+        exchange::finish::<C>(self.p);
         self.staging.finish();
     }
 
@@ -145,7 +146,7 @@ impl<'a, C: Config, const REGS: usize> Epilogue<'a, C, REGS> {
     }
 
     fn hold(&mut self, sums: &Sums<REGS>) {
-        let (c, held, pairs) = (&self.to.c, &mut self.held, REGS / 2 * C::TILE.slices());
+        let (c, held, pairs) = (&self.p.to.c, &mut self.held, REGS / 2 * C::TILE.slices());
         let pair = |word: usize| [0, 1].map(|j| sums[word / (REGS / 2)][word % (REGS / 2) * 2 + j]);
         self.next = 0;
         if !Self::HALVES {
@@ -182,13 +183,13 @@ impl<'a, C: Config, const REGS: usize> Epilogue<'a, C, REGS> {
             }
         }
         let [row, col] = Self::chunk_at(self.next);
-        chunk.send(self.to, [self.origin[0] + row, self.origin[1] + col]);
+        chunk.send(&self.p.to, [self.origin[0] + row, self.origin[1] + col]);
         self.next += 1;
     }
 
     /// Stages the sums 32 columns at a time, and stores them from there.
     fn store_now(&mut self, sums: &Sums<REGS>, by_tma: bool) {
-        let (c, across) = (&self.to.c, REGS.div_ceil(16));
+        let (c, across) = (&self.p.to.c, REGS.div_ceil(16));
         // The count is hidden from the compiler, which would otherwise copy the slow path for each chunk.
         for next in 0..thread::opaque((across * C::TILE.slices()) as u32) {
             thread::keep_rolled();
@@ -203,7 +204,7 @@ impl<'a, C: Config, const REGS: usize> Epilogue<'a, C, REGS> {
             }
             let at = [self.origin[0] + next / across as u32 * 64, self.origin[1] + next % across as u32 * 32];
             if by_tma {
-                chunk.send(self.to, at);
+                chunk.send(&self.p.to, at);
             } else if Self::HALVES && c.dtype == C::In::DTYPE {
                 chunk.copy_out::<C::In>(c, at, C::TILE.n.min(32));
             } else {
@@ -217,7 +218,7 @@ impl<'a, C: Config, const REGS: usize> Epilogue<'a, C, REGS> {
         let [row, col] = self.first();
         for half in 0..2 * C::TILE.slices() {
             let row = part * rows + offset[0] + row + (half / 2 * 64 + half % 2 * 8) as u32;
-            let line = self.to.partials.at(u64::from(row) * u64::from(cols) + u64::from(offset[1] + col));
+            let line = self.p.to.partials.at(u64::from(row) * u64::from(cols) + u64::from(offset[1] + col));
             for eighth in 0..REGS / 4 {
                 let at = eighth * 4 + half % 2 * 2;
                 line.at(eighth as u64 * 8).cast().write(0, [sums[half / 2][at], sums[half / 2][at + 1]]);

@@ -57,6 +57,7 @@ family! {
     // For short sums and slow stores, where storing takes as long as multiplying.
     "128x128_turns": Tile { take_turns: true, ..Tile::shared(128, 128) };
     // For small problems.
+    "128x96": Tile::shared(128, 96);
     "128x64": Tile::shared(128, 64);
     "64x128": Tile::shared(64, 128);
     "64x96": Tile::shared(64, 96);

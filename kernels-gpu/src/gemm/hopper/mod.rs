@@ -1,30 +1,35 @@
-//! Rung 10, `hopper`: a producer and consumers, persistent tiles, clusters.
+//! Rung 10, `hopper`: producers and consumers, persistent tiles, clusters.
 //!
 //! In `wgmma` the tensor cores stand idle whenever a block starts or stores its tile, and every block fetches its own
-//! operands. Here a block stays on its SM and takes tile after tile ([`schedule`]). One thread does nothing but load,
-//! running ahead into the next tile, and shares each load with the other blocks of its cluster ([`pipeline`]). The
-//! other warpgroups do nothing but multiply (`mainloop`), and store one tile while they compute the next ([`epilogue`]).
+//! operands. Here a block stays on its SM and takes tile after tile ([`schedule`]). Two threads do nothing but load,
+//! running ahead into the next tile, and share each load with other blocks of the cluster ([`producer`]). The other
+//! warpgroups take the operands from a ring ([`pipeline`]), multiply (`mainloop`), and store one tile while they
+//! compute the next ([`epilogue`]). Where tiles are few, a cluster's blocks may divide k among them (`exchange`).
 //!
 //! ```text
 //! oxgemm --variant hopper --layout nt
 //! ```
 
 pub mod epilogue;
+mod exchange;
 pub mod family;
 mod mainloop;
 pub mod pipeline;
+pub mod producer;
 pub mod schedule;
 mod staging;
 mod tile;
 
 use self::epilogue::{Destination, Epilogue};
 pub(super) use self::mainloop::{Sums, with_majors};
-use self::pipeline::{Operand, Ring};
-use self::schedule::Schedule;
+use self::pipeline::Ring;
+use self::producer::{Operand, produce};
+use self::schedule::{Schedule, Unit};
 pub use self::tile::{Config, Tile};
-use crate::device::tma::TensorMap;
+use super::Gate;
+use crate::device::tma::{Tensor, TensorMap};
 use crate::device::wgmma::WARPGROUP;
-use crate::device::{thread, warp};
+use crate::device::{mbarrier, thread, warp};
 use crate::layout::Divisor;
 
 /// The parameter of every kernel of the family.
@@ -33,6 +38,8 @@ use crate::layout::Divisor;
 pub struct Hopper {
     /// A, B and C for TMA. C's is unused if [`Destination::store`] is `Plain`.
     pub maps: [TensorMap; 3],
+    /// A and B again, with a box of just the rows that are left over at their ends. Unused if there are none.
+    pub edges: [TensorMap; 2],
     /// How A and B are loaded.
     pub operands: [Operand; 2],
     /// Who computes what.
@@ -47,41 +54,50 @@ pub struct Hopper {
     pub stage_bytes: u32,
 }
 
-/// Gives each warp its role. `produce` runs in one thread, and `consume` in the warpgroups before it.
-pub(super) fn specialize<C: Config>(p: &Hopper, produce: impl Fn(Ring<C>), consume: impl Fn(Ring<C>, u32)) {
+impl Hopper {
+    /// The map of A, B or C.
+    fn tensor(index: usize) -> Tensor {
+        Tensor::in_params(core::mem::offset_of!(Self, maps) + index * size_of::<TensorMap>())
+    }
+
+    /// The map of the end of A or B.
+    fn edge(side: usize) -> Tensor {
+        Tensor::in_params(core::mem::offset_of!(Self, edges) + side * size_of::<TensorMap>())
+    }
+}
+
+/// Gives each warp its role: `consume` runs in the first warpgroups, and the next two warps load A and B.
+///
+/// `pieces` says how far along m and n each piece of A and B lies. Nothing is loaded unless `gate` is open.
+pub(super) fn specialize<C: Config>(p: &Hopper, pieces: &[[u32; 2]], gate: Gate, consume: impl Fn(Ring<C>, u32)) {
     let warp = warp::shuffle_idx(thread::thread_idx_x() / 32, 0);
     let producer = C::TILE.consumers * WARPGROUP / 32;
     // The next kernel's blocks take each SM as it comes free, and set themselves up while the others finish.
     thread::launch_dependents();
-    let ring = Ring::<C>::set_up(p, warp == producer);
-    // Large tiles need more registers than an even share, and the producer has some to spare.
+    let ring = Ring::<C>::set_up(p, warp);
+    // Large tiles need more registers than an even share, and the producers have some to spare.
     if warp >= producer {
         if C::TILE.trades_registers() {
             if C::TILE.consumers == 2 { thread::shrink_registers::<40>() } else { thread::shrink_registers::<32>() }
         }
-        if warp == producer && warp::elect_one() {
-            produce(ring);
-        }
+        if warp < producer + 2 { produce(p, warp % 2, ring, pieces, gate) } else { mbarrier::await_cluster() }
     } else {
         if C::TILE.trades_registers() {
             if C::TILE.consumers == 2 { thread::grow_registers::<232>() } else { thread::grow_registers::<160>() }
         }
+        mbarrier::await_cluster();
         consume(ring, warp);
     }
 }
 
 /// `REGS` is half the tile's n: the sums that a thread holds for each 64 rows.
 fn hopper<C: Config, const REGS: usize>(p: &Hopper) {
-    let produce = |ring: Ring<C>| {
-        pipeline::fetch_early::<C>(p);
-        pipeline::produce(p, ring, &[[0, 0]]);
-    };
-    specialize(p, produce, |mut ring, warp| {
+    specialize::<C>(p, &[[0, 0]], Gate::OPEN, |mut ring, warp| {
         let consumer = warp / 4;
-        let mut epilogue = Epilogue::<C, REGS>::new(&p.to, warp);
+        let mut epilogue = Epilogue::<C, REGS>::new(p, warp);
         let mut sums: Sums<REGS> = [[0.0; REGS]; 2];
         let mut count = 0;
-        p.schedule.for_each(&C::TILE, |unit| {
+        p.schedule.for_each(|unit| {
             count += 1;
             if C::TILE.take_turns {
                 // Each consumer has whole tiles to itself, and stores one while the other has the tensor cores.
@@ -90,9 +106,20 @@ fn hopper<C: Config, const REGS: usize>(p: &Hopper) {
                 }
                 ring.turn(consumer).wait((count / 2 % 2) ^ 1);
             }
-            epilogue.prefetch(&unit);
-            mainloop::multiply(p, &mut ring, consumer, unit.steps, &mut sums, || epilogue.store_some());
-            epilogue.take(&unit, &sums);
+            // Finding the tile takes hundreds of cycles. They pass during the first loads, or a later first step.
+            let find = |epilogue: &Epilogue<C, REGS>| {
+                let origin = p.schedule.origin(&C::TILE, &Unit { tile: thread::opaque(unit.tile), ..unit });
+                epilogue.prefetch(origin);
+                origin.map(thread::opaque)
+            };
+            let mut origin = if count == 1 { find(&epilogue) } else { [0; 2] };
+            mainloop::multiply(p, &mut ring, consumer, unit.steps, &mut sums, |step| {
+                if step == 0 && count > 1 {
+                    origin = find(&epilogue);
+                }
+                epilogue.store_some();
+            });
+            epilogue.take(origin, unit.part, &mut sums);
         });
         epilogue.finish();
     });

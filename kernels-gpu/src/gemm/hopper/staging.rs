@@ -6,10 +6,9 @@
 use core::marker::PhantomData;
 
 use super::epilogue::Destination;
-use super::pipeline::tensor;
-use super::{Config, Tile};
+use super::{Config, Hopper, Tile};
 use crate::device::float::Element;
-use crate::device::{Shared, mma, thread, tma, warp};
+use crate::device::{Global, Shared, mma, thread, tma, warp};
 use crate::gemm::Output;
 use crate::layout::swizzle;
 
@@ -79,7 +78,7 @@ impl Chunk {
         if warp::elect_one() {
             // TMA clips by itself, but takes a coordinate of 2³¹ for a negative one, which it refuses.
             if to.c.matrix.contains(row, col) {
-                tensor(2).store([col, row], self.buffer, to.caching);
+                Hopper::tensor(2).store([col, row], self.buffer, to.caching);
             }
             tma::commit();
         }
@@ -89,8 +88,14 @@ impl Chunk {
     pub fn copy_out<T: Element>(self, out: &Output, [top, left]: [u32; 2], width: u32) {
         const BATCH: usize = 8;
         warp::sync_warp();
+        // As in `lane_here`: the strides' multiples would be worked out ahead of the tile loop.
+        let (mut out, zero) = (*out, u64::from(thread::opaque(0)));
+        (out.matrix.row_stride, out.matrix.col_stride) = (out.matrix.row_stride + zero, out.matrix.col_stride + zero);
         let (c, lane) = (out.matrix.cast::<T>(), self.lane);
         let (rows, cols) = (c.rows.saturating_sub(top).min(16), c.cols.saturating_sub(left).min(width));
+        if rows == 16 && c.transposed().has_aligned_rows(16) {
+            return self.copy_columns::<T>(&out, c.at(top, left), cols, width);
+        }
         let by_rows = thread::opaque((c.col_stride <= c.row_stride).into()) == 1;
         let ([mut row, mut col], [down, across]) =
             if by_rows { ([0, lane], [1, 0]) } else { ([lane % 16, lane / 16], [0, 2]) };
@@ -98,8 +103,7 @@ impl Chunk {
         while row < rows && col < cols {
             let at = |i: usize| [row + i as u32 * down, col + i as u32 * across];
             let inside = |i: usize| at(i)[0] < rows && at(i)[1] < cols;
-            let staged = |[row, col]: [u32; 2]| self.buffer.at(swizzle::offset(row, col * 4)).cast::<f32>().read(0);
-            let sums: [f32; BATCH] = core::array::from_fn(|i| staged(at(i)));
+            let sums: [f32; BATCH] = core::array::from_fn(|i| self.staged(at(i)));
             let mut old = [T::default(); BATCH];
             if out.beta != 0.0 {
                 old = core::array::from_fn(|i| if inside(i) { place.read(i as u64 * stride) } else { T::default() });
@@ -111,5 +115,30 @@ impl Chunk {
             }
             ([row, col], place) = (at(BATCH), place.at(BATCH as u64 * stride));
         }
+    }
+
+    /// Stores `cols` whole columns to a C in which columns are contiguous. Four lanes take a column, four rows each.
+    fn copy_columns<T: Element>(&self, out: &Output, corner: Global<T>, cols: u32, width: u32) {
+        let (row, col, stride) = (self.lane % 4 * 4, self.lane / 4, out.matrix.col_stride);
+        let first = corner.at(u64::from(row) + u64::from(col) * stride);
+        let (place, inside) = (|i: usize| first.at(i as u64 * 8 * stride).cast(), |i: usize| col + i as u32 * 8 < cols);
+        let mut sums = [[0.0; 4]; 4];
+        for i in 0..width as usize / 8 {
+            sums[i] = core::array::from_fn(|j| self.staged([row + j as u32, col + i as u32 * 8]));
+        }
+        let mut old = [[T::default(); 4]; 4];
+        if out.beta != 0.0 {
+            old = core::array::from_fn(|i| if inside(i) { place(i).read(0) } else { [T::default(); 4] });
+        }
+        for i in 0..width as usize / 8 {
+            let new = core::array::from_fn(|j| T::from_f32(out.scale(sums[i][j], old[i][j].to_f32())));
+            if inside(i) {
+                place(i).write(0, new);
+            }
+        }
+    }
+
+    fn staged(&self, [row, col]: [u32; 2]) -> f32 {
+        self.buffer.at(swizzle::offset(row, col * 4)).cast::<f32>().read(0)
     }
 }

@@ -1,7 +1,7 @@
 //! The shape of a block's work, and all that follows from it.
 
 use crate::Needs;
-use crate::device::float::Element;
+use crate::device::float::{DType, Element};
 use crate::device::wgmma::WARPGROUP;
 use crate::layout::swizzle::ROW;
 
@@ -55,9 +55,19 @@ impl Tile {
         self.slices() as u32 * self.n / 2 * self.pieces
     }
 
-    /// Whether consumers take registers from the producer, which must then be a whole warpgroup.
+    /// Whether consumers take registers from the producers, which must then be a whole warpgroup.
     pub const fn trades_registers(&self) -> bool {
         self.consumers == 3 || (self.consumers == 2 && self.sums() > 64)
+    }
+
+    /// Whether C may be 16-bit when the tensor cores read `input`. If so, that is the form in which a tile can be held.
+    pub const fn has_halves(&self, input: DType) -> bool {
+        matches!(input, DType::F16 | DType::Bf16) && self.pieces == 1
+    }
+
+    /// Whether a tile can be held as f32.
+    pub const fn holds_floats(&self, input: DType) -> bool {
+        !self.has_halves(input) && self.slices() == 1 && self.n <= 128
     }
 
     /// Whether a tile that can be held is stored during the next one. Consumers that take turns needn't, and three with large
@@ -93,7 +103,7 @@ impl Tile {
         assert!(self.n == 16 || (self.n.is_multiple_of(32 * self.pieces) && self.n <= 256));
         assert!(self.sums() <= 128, "more sums would spill");
         assert!(self.consumers <= 3 && (self.consumers == 2 || !self.take_turns));
-        let threads = self.consumers * WARPGROUP + if self.trades_registers() { WARPGROUP } else { 32 };
+        let threads = self.consumers * WARPGROUP + if self.trades_registers() { WARPGROUP } else { 2 * 32 };
         Needs { arch: 90, threads, min_blocks: 1, shared_bytes: self.stages_at() + 2 * self.stage_bytes(true) }
     }
 }

@@ -16,7 +16,6 @@ use self::cut::Line;
 use super::Gate;
 use super::hopper::epilogue::Epilogue;
 use super::hopper::family::{Member, member};
-use super::hopper::pipeline::{self, Ring};
 use super::hopper::{Config, Hopper, Sums, Tile, specialize, with_majors};
 use crate::device::float::F16;
 use crate::device::{Global, thread, warp, wgmma};
@@ -26,7 +25,7 @@ use crate::layout::swizzle::Descriptor;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Split {
-    /// The product of the high pieces. It comes first, where the pipeline looks for the tensor maps.
+    /// The product of the high pieces. It comes first, where the producers look for the tensor maps.
     pub hopper: Hopper,
     /// How far along m the low pieces of A lie, and how far along n those of B.
     pub low: [u32; 2],
@@ -38,30 +37,25 @@ pub struct Split {
 
 fn split<C: Config, const REGS: usize>(p: &Split) {
     let hopper = &p.hopper;
-    let produce = |ring: Ring<C>| {
-        thread::grid_dependency_wait();
-        if p.gate.is_open() {
-            pipeline::produce(hopper, ring, &[[0, 0], p.low]);
-        }
-    };
-    specialize(hopper, produce, |mut ring, index| {
+    specialize::<C>(hopper, &[[0, 0], p.low], p.gate, |mut ring, index| {
         thread::grid_dependency_wait();
         if !p.gate.is_open() {
             return;
         }
-        let mut epilogue = Epilogue::<C, REGS>::new(&hopper.to, index);
+        let mut epilogue = Epilogue::<C, REGS>::new(hopper, index);
         let mut partial = [0.0; REGS];
-        hopper.schedule.for_each(&C::TILE, |unit| {
+        hopper.schedule.for_each(|unit| {
+            let origin = hopper.schedule.origin(&C::TILE, &unit);
             // The factors that undo the scaling are asked for now, and arrive long before they are needed.
             let ([row, col], c) = (epilogue.first(), &hopper.to.c.matrix);
             let factor = |side: usize, index: u32, end: u32| {
                 if index < end { Line::factor_at(p.lines[side].at(index.into())) } else { 0.0 }
             };
-            let rows = [0, 8].map(|down| factor(0, unit.origin[0] + row + down, c.rows));
+            let rows = [0, 8].map(|down| factor(0, origin[0] + row + down, c.rows));
             // Each lane keeps every 32nd column's, which spares registers.
             let mut cols = [0.0; 4];
             for i in 0..REGS / 16 {
-                cols[i] = factor(1, unit.origin[1] + i as u32 * 32 + warp::lane_id(), c.cols);
+                cols[i] = factor(1, origin[1] + i as u32 * 32 + warp::lane_id(), c.cols);
             }
 
             let mut sums: Sums<REGS> = [[0.0; REGS]; 2];
@@ -87,7 +81,7 @@ fn split<C: Config, const REGS: usize>(p: &Split) {
                     sums[0][eighth * 4 + half * 2 + j] *= rows[half] * factor;
                 }
             }
-            epilogue.take(&unit, &sums);
+            epilogue.take(origin, unit.part, &mut sums);
         });
         epilogue.finish();
     });

@@ -1,0 +1,95 @@
+//! Adds up the sums of a cluster whose blocks divide k among them.
+//!
+//! A cluster's blocks are always resident together, so they may wait for each other, and need neither scratch memory
+//! nor a second kernel. Each warp's rows belong to one *layer* of the cluster. That warp's twins in the other layers
+//! copy their sums to it, and it adds them in a fixed order. The copies overwrite the stages, so a cluster that does
+//! this has only one unit. Consumers that take turns never do it.
+
+use super::pipeline::Ring;
+use super::staging::lane_here;
+use super::{Config, Hopper, Tile};
+use crate::device::mbarrier::Mbarrier;
+use crate::device::{Shared, thread, tma, warp};
+
+/// They end when this block has its parcels, when no block reads its stages any more, and when all have their parcels.
+fn barriers<C: Config>() -> [Mbarrier; 3] {
+    [0, 1, 2].map(Ring::<C>::spare_barrier)
+}
+
+fn is_needed<C: Config>(p: &Hopper) -> bool {
+    !C::TILE.take_turns && p.schedule.layers.get() > 1
+}
+
+/// Makes the `index`th of those, if there is one.
+pub(super) fn set_up<C: Config>(p: &Hopper, index: u32) {
+    if is_needed::<C>(p) && index < 3 {
+        Ring::<C>::spare_barrier(index).init(C::TILE.readers() * if index == 0 { 1 } else { p.schedule.layers.get() });
+    }
+}
+
+impl Tile {
+    /// The sums of a warp's 16 rows.
+    const fn parcel_bytes(&self) -> u32 {
+        16 * self.n * 4
+    }
+
+    /// How much of the stages an exchange among `layers` overwrites: a block sends as many parcels as it receives.
+    pub const fn exchange_bytes(&self, layers: u32) -> u32 {
+        self.readers().div_ceil(layers) * 2 * (layers - 1) * self.parcel_bytes()
+    }
+}
+
+/// Returns whether this warp now has the whole cluster's sums for its rows. If not, they are another's to store.
+pub(super) fn gather<C: Config, const REGS: usize>(p: &Hopper, warp: u32, sums: &mut [f32; REGS]) -> bool {
+    if !is_needed::<C>(p) {
+        return true;
+    }
+    let ([arrived, drained, collected], schedule, lane) = (barriers::<C>(), &p.schedule, lane_here());
+    let (layers, layer, bytes) = (schedule.layers.get(), schedule.layer(), C::TILE.parcel_bytes());
+    let (group, owner) = schedule.layers.divide(thread::opaque(warp));
+    let distance = if owner >= layer { owner - layer } else { owner + layers - layer };
+    // Each group of warps has a place for the parcel to, and then for the one from, every other layer.
+    let places = Shared::<u8>::base().at(C::TILE.stages_at() + group * 2 * (layers - 1) * bytes);
+    let (outgoing, incoming) = (|d: u32| places.at((d - 1) * bytes), |d: u32| places.at((layers + d - 2) * bytes));
+    let tell_all = |barrier: Mbarrier| {
+        if lane < layers {
+            barrier.arrive_at(schedule.twin_in(lane));
+        }
+    };
+
+    tell_all(drained);
+    if lane == 0 {
+        arrived.arrive_expecting(if distance == 0 { (layers - 1) * bytes } else { 0 });
+    }
+    drained.wait(0);
+    if distance != 0 {
+        tell_all(collected);
+        let parcel = outgoing(distance).cast::<[f32; 4]>().at(lane);
+        (0..REGS / 4).for_each(|i| parcel.write(i as u32 * 32, core::array::from_fn(|j| sums[4 * i + j])));
+        tma::fence_proxy_async();
+        warp::sync_warp();
+        if warp::elect_one() {
+            tma::copy_to_block(outgoing(distance), bytes, schedule.twin_in(owner), incoming(distance), arrived);
+        }
+        return false;
+    }
+    arrived.wait(0);
+    tell_all(collected);
+    for distance in 1..layers {
+        thread::keep_rolled();
+        let parcel = incoming(distance).cast::<[f32; 4]>().at(lane);
+        for i in 0..REGS / 4 {
+            let more = parcel.read(i as u32 * 32);
+            (0..4).for_each(|j| sums[4 * i + j] += more[j]);
+        }
+    }
+    true
+}
+
+/// A block's parcels must outlive their copies, and its barriers the others' signals.
+pub(super) fn finish<C: Config>(p: &Hopper) {
+    if is_needed::<C>(p) {
+        let [.., collected] = barriers::<C>();
+        collected.wait(0);
+    }
+}

@@ -1,0 +1,162 @@
+//! The two threads of a block that load: one for A and one for B.
+//!
+//! A thread takes about a hundred cycles to start a copy, and a small tile's whole step is 250.
+
+use core::marker::PhantomData;
+
+use super::pipeline::Ring;
+use super::schedule::Unit;
+use super::{Config, Hopper};
+use crate::device::tma::{Caching, Tensor};
+use crate::device::{mbarrier, thread, warp};
+use crate::gemm::Gate;
+use crate::layout::Divisor;
+use crate::layout::swizzle::ROW;
+
+/// How A or B is loaded. The blocks of a cluster that need the same tile each load some of its rows, for all.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Operand {
+    /// Whether it is contiguous along m or n, rather than along k. A tf32 B can't be.
+    pub mn_major: bool,
+    /// The ranks that need the same tile as rank 0, as bits: a row of its layer for A, and a column for B.
+    pub sharers: u32,
+    /// Rows of the map's box: one block's share of a tile, or of a slab.
+    pub box_rows: u32,
+    /// Whether L2 should drop it before other data.
+    pub evict_first: bool,
+    /// How many clusters of the first wave need the same tile.
+    pub users: Divisor,
+}
+
+/// This block's share of one unit's A (side 0) or B (side 1).
+///
+/// TMA takes three times as long to fill a row outside the matrix with zeros as to copy one, and a few such tiles would
+/// hold up the whole product. So those rows aren't loaded: whatever lies there reaches only sums that aren't stored.
+struct Share<C> {
+    unit: Unit,
+    tensor: Tensor,
+    /// The first box's place at the start of k, and what each step adds to it.
+    corner: [u32; 2],
+    pace: [u32; 2],
+    /// Boxes in a step, a slab apart.
+    boxes: u32,
+    /// How far into the tile they go.
+    offset: u32,
+    /// How much of the tile is loaded, by all blocks together.
+    bytes: u32,
+    config: PhantomData<C>,
+}
+
+/// The value for a side. An index would copy the kernel's parameter to local memory.
+fn pick(side: u32, [a, b]: [u32; 2]) -> u32 {
+    a ^ (side * (a ^ b))
+}
+
+impl Hopper {
+    fn setting(&self, side: u32, field: impl Fn(&Operand) -> u32) -> u32 {
+        pick(side, [field(&self.operands[0]), field(&self.operands[1])])
+    }
+}
+
+impl<C: Config> Share<C> {
+    /// Elements in a row: a step's k, and a slab's side.
+    const DEPTH: u32 = ROW / size_of::<C::In>() as u32;
+
+    fn new(p: &Hopper, side: u32, index: u32) -> Self {
+        let (unit, c) = (p.schedule.unit(index), &p.to.c.matrix);
+        let (mn_major, box_rows) = (p.setting(side, |of| of.mn_major.into()) == 1, p.setting(side, |of| of.box_rows));
+        let (origin, depth) = (pick(side, p.schedule.origin(&C::TILE, &unit)), Self::DEPTH);
+        let inside = pick(side, [c.rows, c.cols]).saturating_sub(origin).min(pick(side, [C::TILE.m, C::TILE.n]));
+        let (tensor, first) = (Hopper::tensor(side as usize), pick(side ^ 1, p.schedule.seat()) * box_rows);
+        let (tensor, corner, pace, boxes, bytes) = if mn_major {
+            (tensor, [origin, first], [0, depth], inside.div_ceil(depth), inside.next_multiple_of(depth) * ROW)
+        } else {
+            let mine = inside.saturating_sub(first);
+            let tensor = if (1..box_rows).contains(&mine) { Hopper::edge(side as usize) } else { tensor };
+            (tensor, [0, origin + first], [depth, 0], mine.min(1), inside * ROW)
+        };
+        Self { unit, tensor, corner, pace, boxes, offset: first * ROW, bytes, config: PhantomData }
+    }
+
+    /// Visits the boxes of the unit's `step`, with their bytes into the tile. `further` moves them along m or n.
+    fn for_each_box(&self, step: u32, further: u32, visit: impl Fn([u32; 2], u32)) {
+        let step = self.unit.first_step + step;
+        let [x, y] = [0, 1].map(|i| self.corner[i] + if self.pace[i] == 0 { further } else { 0 } + step * self.pace[i]);
+        for slab in 0..self.boxes {
+            thread::keep_rolled();
+            visit([x + slab * Self::DEPTH, y], self.offset + slab * Self::DEPTH * ROW);
+        }
+    }
+
+    /// Keeps memory busy while the previous kernel ends. Its results can't be loaded yet, but L2 never holds stale data.
+    fn fetch_early(&self, p: &Hopper, side: u32) {
+        self.tensor.prefetch_map();
+        // The clusters that need the same tiles take their steps in rotation.
+        let place = pick(side ^ 1, p.schedule.order.tile(self.unit.tile));
+        let mut step = p.setting(side, |of| of.users.divide(place).1);
+        while step < self.unit.steps.min(p.early_steps) {
+            thread::keep_rolled();
+            self.for_each_box(step, 0, |at, _| self.tensor.prefetch(at));
+            step += p.setting(side, |of| of.users.get());
+        }
+    }
+}
+
+/// The whole life of the warp that loads A (side 0) or B (side 1), from before the cluster has met.
+pub(super) fn produce<C: Config>(p: &Hopper, side: u32, mut ring: Ring<C>, pieces: &[[u32; 2]], gate: Gate) {
+    let (schedule, sharers) = (&p.schedule, p.setting(side, |of| of.sharers));
+    let caching = if p.setting(side, |of| of.evict_first.into()) == 1 { Caching::EvictFirst } else { Caching::Normal };
+    if warp::elect_one() {
+        Hopper::tensor(side as usize).prefetch_map();
+    }
+    // The first load waits for all of this, so it is done while the cluster meets.
+    let (mut index, mut backwards, [down, across]) = (schedule.first(), false, schedule.seat());
+    let ranks = (sharers << (schedule.rank() - pick(side, [across * schedule.sides()[0], down]))) as u16;
+    let mut share = Share::<C>::new(p, side, index);
+    if warp::elect_one() {
+        share.fetch_early(p, side);
+    }
+    mbarrier::await_cluster();
+    if !warp::elect_one() {
+        return;
+    }
+    loop {
+        // As late as can be, since the compiler puts some of the loop's arithmetic just ahead of it.
+        thread::grid_dependency_wait();
+        if index < schedule.clusters && !gate.is_open() {
+            return;
+        }
+        let Share { unit: Unit { steps, .. }, tensor, .. } = share;
+        for step in 0..steps {
+            thread::keep_rolled();
+            let (step, full) = (if backwards { steps - 1 - step } else { step }, ring.full());
+            // On the first lap this falls through.
+            ring.empty().wait(ring.lap() ^ 1);
+            ring.expect(p, side, share.bytes);
+            for piece in 0..pieces.len() {
+                let (tile, further) = (ring.tile(p, side, piece as u32), pick(side, pieces[piece]));
+                if sharers > 1 {
+                    share.for_each_box(step, further, |at, by| tensor.multicast(at, tile.at(by), full, ranks, caching));
+                } else {
+                    share.for_each_box(step, further, |at, by| tensor.load(at, tile.at(by), full, caching));
+                }
+            }
+            ring.advance(p.stages);
+        }
+        index += schedule.clusters;
+        if index >= schedule.units {
+            break;
+        }
+        // The next wave shares an operand with this one, and starts at the end of it that L2 still holds.
+        (share, backwards) = (Share::new(p, side, index), !backwards);
+    }
+    // A block's shared memory must outlive the others' last signals to it.
+    if side == 0 && schedule.layer_size() > 1 {
+        for _ in 0..p.stages.get() {
+            thread::keep_rolled();
+            ring.empty().wait(ring.lap() ^ 1);
+            ring.advance(p.stages);
+        }
+    }
+}
