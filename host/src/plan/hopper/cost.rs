@@ -16,8 +16,8 @@ const TENSOR_RATE: f64 = 1810.0;
 /// What a step takes beyond that, and its extra when there is only one consumer.
 const STEP: f64 = 0.0137;
 const ALONE: f64 = 0.0283;
-/// The extra for taking A through registers: while other consumers multiply, and for each 64 rows while none does.
-const THROUGH_REGISTERS: [f64; 2] = [0.091, 0.143];
+/// A consumer's time to take 64 rows of A through its registers. Others can multiply meanwhile.
+const THROUGH_REGISTERS: f64 = 0.2;
 /// From a stage's release until it is full again, and the same if a ring of only three waits for other blocks too.
 const REFILL: [f64; 2] = [1.23, 1.5];
 /// Rows per microsecond that L2 delivers to all SMs together. A few blocks get less: as if there were so many more.
@@ -58,19 +58,16 @@ pub(super) fn slowest<const N: usize>(times: [f64; N]) -> f64 {
 fn step(d: &Division, traffic: &Traffic, product: &Product, card: &Card) -> impl Fn(u32, u32) -> f64 {
     let (tile, is_alone) = (d.tile, d.tile.consumers == 1);
     let cycles = f64::from((2 * tile.pieces - 1) * tile.m * tile.n / 32);
-    let fetching = match (goes_through_registers(product), is_alone || tile.take_turns) {
-        (false, _) => 0.0,
-        (true, false) => THROUGH_REGISTERS[0],
-        (true, true) => THROUGH_REGISTERS[1] * f64::from(tile.m / 64),
-    };
-    let multiplying = cycles / TENSOR_RATE + STEP + ALONE * f64::from(is_alone) + fetching;
+    let multiplying = cycles / TENSOR_RATE + STEP + ALONE * f64::from(is_alone);
+    let one_consumer = tile.slices() as f64 * (cycles / f64::from(tile.m / 64) / TENSOR_RATE + THROUGH_REGISTERS);
+    let fetching = if goes_through_registers(product) { one_consumer } else { 0.0 };
     let (stages, energy) = (d.stages(card), cycles * POWER[0] + traffic.asked() * POWER[1]);
     let refilling = REFILL[usize::from(stages <= 3 && d.layer != [1, 1])] / f64::from(stages - 1);
     let is_stacked = d.layer[0] > 1 && d.layer[1] == 1 && d.band > 2 && tile.m * tile.n <= 128 * 128;
     move |units, parts| {
         let blocks = f64::from(units * d.blocks_per_cluster());
         let rows = (blocks + L2_IDLE_BLOCKS) * traffic.delivered(units, parts) * if is_stacked { STACKED } else { 1.0 };
-        slowest([multiplying, refilling, traffic.copying(), rows / L2_RATE, blocks * energy])
+        slowest([multiplying, fetching, refilling, traffic.copying(), rows / L2_RATE, blocks * energy])
     }
 }
 

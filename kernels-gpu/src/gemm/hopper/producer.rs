@@ -32,7 +32,7 @@ pub struct Operand {
 /// This block's share of one unit's A (side 0) or B (side 1).
 ///
 /// TMA takes three times as long to fill a row outside the matrix with zeros as to copy one, and a few such tiles would
-/// hold up the whole product. So those rows aren't loaded: whatever lies there reaches only sums that aren't stored.
+/// hold up the whole product. So such rows and slabs aren't loaded. What lies there reaches only unstored sums.
 struct Share<C> {
     unit: Unit,
     tensor: Tensor,
