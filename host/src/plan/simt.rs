@@ -73,6 +73,10 @@ fn matrix_vector(product: &Product, card: &Card) -> Vec<Plan> {
         };
         // Rounding to tf32 takes as many again.
         let (share, block_us) = if dtype == DType::Tf32 { (share / 2.0, 1.0) } else { (share, 0.0) };
+        // Down B's columns, a warp's lanes lie along k in A too. Each cache line that they touch there takes time.
+        let lines = (product.a.col_stride.min(64) * dtype.size() as u64 / 4).min(32) as f64;
+        let lines = lines * (f64::from(product.a.cols) / f64::from(tiling.step)).min(1.0);
+        let share = if along_rows || product.a.col_stride <= 1 { share } else { share / (1.0 + 0.44 * lines) };
         let speed = Speed { per_cycle: share * card.f32_per_cycle, turn_us: 0.4 * dtype.size() as f64, block_us };
         let tiler = Tiler { tiling, speed, card };
         for parts in tiler.splits(&product) {

@@ -19,7 +19,7 @@ const ALONE: f64 = 0.0283;
 /// A consumer's time to take 64 rows of A through its registers. Others can multiply meanwhile.
 const THROUGH_REGISTERS: f64 = 0.2;
 /// From a stage's release until it is full again, and the same if a ring of only three waits for other blocks too.
-const REFILL: [f64; 2] = [1.23, 1.5];
+const REFILL: [f64; 2] = [1.23, 1.8];
 /// Rows per microsecond that L2 delivers to all SMs together. A few blocks get less: as if there were so many more.
 const L2_RATE: f64 = 68.9e3;
 const L2_IDLE_BLOCKS: f64 = 42.0;

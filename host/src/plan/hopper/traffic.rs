@@ -9,11 +9,13 @@ use super::stored;
 use crate::Card;
 use crate::plan::Product;
 
-/// TMA's time for each box, and its extra for each row that doesn't start on a sector.
+/// TMA's time for each box, and its extra for each row that starts at an odd multiple of 32 bytes, and of 16.
 const BOX: f64 = 0.061;
-const ODD_ROW: f64 = 0.53e-3;
-/// What a row counts for in L2 if it starts on a cache line, in the middle of one, and anywhere else.
-const LINES: [f64; 3] = [1.0, 1.16, 1.39];
+const ODD_ROW: [f64; 2] = [0.4e-3, 1.2e-3];
+/// That extra is greater by this factor if no other block shares the load.
+const ODD_AND_ALONE: f64 = 1.8;
+/// What a row counts for in L2 if it starts on a cache line, on a sector, and anywhere else.
+const LINES: [f64; 3] = [1.0, 1.14, 1.32];
 /// L2 merges the requests for one row that come from one group of SMs at about the same time. These are the groups, the
 /// share of such requests that meet, and how much of that is left for multicasts.
 const GROUPS: f64 = 8.0;
@@ -56,12 +58,14 @@ impl Loads {
         let second_tile = if mn_major && extent > size { u64::from(size) * view.dtype.size() as u64 } else { 0 };
         let alignment = 1 << (view.row_bytes() | second_tile | u64::from(ROW)).trailing_zeros();
         let boxes = if mn_major { most / f64::from(depth) } else { 1.0 };
+        let odd_row = if alignment < 64 { ODD_ROW[usize::from(alignment < 32)] } else { 0.0 };
         Self {
             most: pieces * most,
             asked: pieces * loaded(size) * fill / sharers,
-            lines: LINES[usize::from(alignment < 128) + usize::from(alignment < 64)],
+            lines: LINES[usize::from(alignment < 128) + usize::from(alignment < 32)],
             is_multicast: sharers > 1.0,
-            copying: pieces * (BOX * boxes + if alignment < 32 { ODD_ROW * most / sharers } else { 0.0 }),
+            copying: pieces
+                * (BOX * boxes + odd_row * most * if sharers > 1.0 { 1.0 / sharers } else { ODD_AND_ALONE }),
         }
     }
 }

@@ -20,10 +20,17 @@ fn is_needed<C: Config>(p: &Hopper) -> bool {
     !C::TILE.take_turns && p.schedule.layers.get() > 1
 }
 
-/// Makes the `index`th of those, if there is one.
+/// Only with tf32 may lanes read the stages themselves. Each then also says when it is done, for compute-sanitizer's sake.
+fn lanes_read_stages<C: Config>() -> bool {
+    size_of::<C::In>() == 4
+}
+
+/// Makes the `index`th of the barriers, if there is one.
 pub(super) fn set_up<C: Config>(p: &Hopper, index: u32) {
     if is_needed::<C>(p) && index < 3 {
-        Ring::<C>::spare_barrier(index).init(C::TILE.readers() * if index == 0 { 1 } else { p.schedule.layers.get() });
+        let from_warps = if index == 0 { 1 } else { p.schedule.layers.get() };
+        let from_lanes = if index == 1 && lanes_read_stages::<C>() { 32 } else { 0 };
+        Ring::<C>::spare_barrier(index).init(C::TILE.readers() * (from_warps + from_lanes));
     }
 }
 
@@ -58,6 +65,9 @@ pub(super) fn gather<C: Config, const REGS: usize>(p: &Hopper, warp: u32, sums: 
     };
 
     tell_all(drained);
+    if lanes_read_stages::<C>() {
+        drained.arrive();
+    }
     if lane == 0 {
         arrived.arrive_expecting(if distance == 0 { (layers - 1) * bytes } else { 0 });
     }
