@@ -108,6 +108,11 @@ impl View {
         Output { matrix: self.bind(bindings), dtype: self.dtype, alpha: bindings.alpha, beta: bindings.beta }
     }
 
+    /// The elements in the 128 bytes that are a row of TMA's box: a step's k, and a slab's side.
+    pub(super) fn box_width(&self) -> u32 {
+        128 / self.dtype.size() as u32
+    }
+
     /// As TMA takes it, in boxes of 128 bytes by `box_rows`. It must [have aligned rows](Self::has_aligned_rows).
     pub fn tensor_map(&self, box_rows: u32, bindings: &Bindings) -> Result<TensorMap> {
         (bindings.encode)(&TensorSpec {
@@ -115,7 +120,7 @@ impl View {
             dtype: self.dtype,
             size: [self.cols, self.rows],
             row_bytes: self.row_bytes(),
-            box_size: [128 / self.dtype.size() as u32, box_rows],
+            box_size: [self.box_width(), box_rows],
         })
     }
 }

@@ -30,21 +30,18 @@ impl<P: Copy> Choice<P> {
     pub fn all(members: impl Iterator<Item = &'static Member<P>>, product: Product, card: &Card) -> Vec<Self> {
         let by_rows = product.with_c_by_rows();
         let sides = &[(by_rows, false), (by_rows.transposed(), true)];
+        // Only A can go through registers, so an operand that has to decides the side.
+        let through_registers = sides.iter().find(|(product, _)| goes_through_registers(product));
         let choices = members.flat_map(|member| {
             // `wgmma` has 64 rows but as few as 8 columns, so a C with few rows may be computed on its side.
             let on_its_side = by_rows.c.rows < by_rows.c.cols && by_rows.c.rows <= 2 * member.tile.n;
-            let wanted = match sides.each_ref().map(|(product, _)| goes_through_registers(product)) {
-                [false, false] => [true, on_its_side],
-                only_one => only_one,
-            };
-            sides.iter().filter(move |(_, swapped)| wanted[usize::from(*swapped)]).flat_map(
-                move |(product, swapped)| {
-                    Division::all(member.tile, product, card).map(move |division| {
-                        let estimate_us = cost::microseconds(&division, product, card);
-                        Self { member, product: *product, swapped: *swapped, division, estimate_us }
-                    })
-                },
-            )
+            let wanted = through_registers.map_or(&sides[..1 + usize::from(on_its_side)], std::slice::from_ref);
+            wanted.iter().flat_map(move |(product, swapped)| {
+                Division::all(member.tile, product, card).map(move |division| {
+                    let estimate_us = cost::microseconds(&division, product, card);
+                    Self { member, product: *product, swapped: *swapped, division, estimate_us }
+                })
+            })
         });
         match product.best_only {
             true => choices.min_by(|a, b| a.estimate_us.total_cmp(&b.estimate_us)).into_iter().collect(),
@@ -130,7 +127,7 @@ impl<P: Copy> Choice<P> {
         let loading = [(0, tile.m, wide), (1, tile.n, high)].map(|(side, size, blocks)| Operand {
             mn_major: operands[side].1,
             sharers: sharers[side],
-            box_rows: if operands[side].1 { 128 / operands[side].0.dtype.size() as u32 } else { size } / blocks,
+            box_rows: if operands[side].1 { operands[side].0.box_width() } else { size } / blocks,
             evict_first: caching[side] == Caching::EvictFirst,
             users: Divisor::new(users[side]),
         });

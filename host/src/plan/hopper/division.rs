@@ -91,8 +91,7 @@ impl Division {
         // A wave should cover a square of C, and bands should be equal, so that the last isn't a sliver.
         let square = (f64::from(slots * cols) / f64::from(rows)).sqrt();
         let band = tiles[0].div_ceil((f64::from(tiles[0]) / square).round().max(1.0) as u32);
-        let (steps, stage_bytes) =
-            (k.div_ceil(128 / product.a.dtype.size() as u32), tile.stage_bytes(stored(product)[1].1));
+        let (steps, stage_bytes) = (k.div_ceil(product.a.box_width()), tile.stage_bytes(stored(product)[1].1));
         Some(Self {
             tile,
             layer,

@@ -51,7 +51,7 @@ struct Loads {
 impl Loads {
     fn new(d: &Division, product: &Product, side: usize) -> Self {
         let ((view, mn_major), size) = (stored(product)[side], [d.tile.m, d.tile.n][side]);
-        let (extent, depth, pieces) = (product.shape()[side], ROW / view.dtype.size() as u32, f64::from(d.tile.pieces));
+        let (extent, depth, pieces) = (product.shape()[side], view.box_width(), f64::from(d.tile.pieces));
         let loaded = |rows: u32| f64::from(if mn_major { rows.next_multiple_of(depth) } else { rows });
         let (most, sharers) = (loaded(size.min(extent)), f64::from(d.layer[1 - side]));
         let fill = f64::from(extent).max(most) / (f64::from(d.tiles[side]) * f64::from(d.size()[side]));
