@@ -27,6 +27,8 @@ mod fill;
 mod matrix;
 mod product;
 mod sums;
+#[doc(hidden)]
+pub mod tensor;
 #[cfg(test)]
 mod tests;
 

@@ -12,8 +12,8 @@
 
 use std::fmt;
 
-use super::tensor::{Tensor, places};
 use crate::Element;
+use crate::tensor::{Tensor, places};
 
 /// One element of a result, as it is added up.
 #[derive(Clone, Copy, Debug, Default)]

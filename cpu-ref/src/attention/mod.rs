@@ -1,7 +1,6 @@
 //! Attention and its gradients in f64, straight from the definition: O = softmax(scale · Q·Kᵀ + mask) · V.
 
 mod check;
-mod tensor;
 #[cfg(test)]
 mod tests;
 
@@ -11,8 +10,8 @@ use rayon::prelude::*;
 
 use self::check::Sum;
 pub use self::check::{Expected, Verdict};
-pub use self::tensor::Tensor;
 use crate::Element;
+pub use crate::tensor::Tensor;
 
 /// The inputs. Packed sequences are one batch, whose rows the offsets divide.
 #[derive(Clone, Debug)]

@@ -2,10 +2,12 @@
 
 mod operand;
 mod overlap;
+mod tensor;
 
 use std::hash::Hash;
 
 pub use self::operand::{Access, Axis, Operand};
+pub use self::tensor::{Kind, Tensor};
 use crate::plan::{Plan, Scalars};
 use crate::{Card, Error, Result};
 

@@ -21,6 +21,14 @@ pub enum Access {
     Update,
 }
 
+impl Access {
+    /// Whether it changes the operand.
+    #[inline]
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Update)
+    }
+}
+
 /// One direction through an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
@@ -63,13 +71,36 @@ impl Operand {
     pub fn new<const RANK: usize>(
         name: &'static str,
         address: u64,
-        (type_name, element_bytes): (&'static str, usize),
+        element: (&'static str, usize),
         axes: [(u64, u64); RANK],
         access: Access,
     ) -> Self {
         const { assert!(RANK <= Self::MOST_AXES) };
-        let axes = std::array::from_fn(|i| axes.get(i).map_or(Axis::ABSENT, |&(count, stride)| Axis { count, stride }));
-        Self { name, address, access, type_name, element_bytes: element_bytes as u64, axes, rank: RANK }
+        Self::with_axes(name, address, element, axes.into_iter(), access)
+    }
+
+    #[inline]
+    pub(super) fn with_axes(
+        name: &'static str,
+        address: u64,
+        (type_name, element_bytes): (&'static str, usize),
+        mut given: impl ExactSizeIterator<Item = (u64, u64)>,
+        access: Access,
+    ) -> Self {
+        let rank = given.len();
+        let axes = std::array::from_fn(|_| given.next().map_or(Axis::ABSENT, |(count, stride)| Axis { count, stride }));
+        Self { name, address, access, type_name, element_bytes: element_bytes as u64, axes, rank }
+    }
+
+    /// Holds the place of an operand that a call may do without.
+    #[inline]
+    pub fn absent(name: &'static str) -> Self {
+        Self::new(name, 0, ("bool", 1), [(0, 0)], Access::Unused)
+    }
+
+    /// The name of its elements' type.
+    pub fn type_name(&self) -> &'static str {
+        self.type_name
     }
 
     /// Its axes, as they were given.
@@ -107,7 +138,7 @@ impl Operand {
     /// Whether the call changes it.
     #[inline]
     pub fn is_written(&self) -> bool {
-        matches!(self.access, Access::Write | Access::Update) && !self.is_empty()
+        self.access.writes() && !self.is_empty()
     }
 
     /// Bytes from its address to the end of its last element.
