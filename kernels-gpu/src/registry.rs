@@ -19,7 +19,9 @@ macro_rules! family {
 }
 
 /// A row is one kernel, or a family compiled from one source.
-static ROWS: &[&[&KernelInfo]] = &[
+type Rows = &'static [&'static [&'static KernelInfo]];
+
+static ROWS: Rows = &[
     // The ladder.
     &[&gemm::naive::KERNEL.info],
     &[&gemm::coalesced::KERNEL.info],
@@ -49,7 +51,16 @@ static ROWS: &[&[&KernelInfo]] = &[
     crate::primitives::KERNELS,
 ];
 
+/// The rows of each operation other than a plain product.
+static OPERATIONS: &[Rows] = &[];
+
 /// Every kernel that is compiled to PTX.
 pub fn kernels() -> impl Iterator<Item = &'static KernelInfo> {
-    ROWS.iter().flat_map(|row| row.iter().copied())
+    ROWS.iter().chain(OPERATIONS.iter().copied().flatten()).flat_map(|row| row.iter().copied())
+}
+
+/// Whether a plain product's plans launch it.
+#[doc(hidden)]
+pub fn serves_plain_products(kernel: &KernelInfo) -> bool {
+    ROWS.iter().copied().flatten().any(|known| known.name == kernel.name)
 }

@@ -18,6 +18,7 @@ pub mod measure;
 pub mod mirror;
 pub mod numbers;
 pub mod nvtx;
+pub mod ops;
 pub mod output_file;
 pub mod primitives;
 pub mod profile;

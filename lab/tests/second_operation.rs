@@ -134,7 +134,7 @@ fn the_lab_counts_checks_and_reports_it() {
     let (backend, ramp) = (emulator(), Ramp((0..1000).flat_map(|i| (i as f32).to_ne_bytes()).collect()));
     let problem = ramp.call().problem_anywhere().unwrap();
     let plan = |excess| backend.plan(&problem, excess).unwrap();
-    let tallies = lab::explain::tally::count(backend.emulator().unwrap(), &plan(0), &problem, true).unwrap();
+    let tallies = lab::explain::tally::count(backend.emulator().unwrap(), &plan(0), &problem, &[], true).unwrap();
     assert_eq!((tallies[0].kernel, tallies[0].uses("st.global")), ("vector_add", true));
 
     let settings: Settings =

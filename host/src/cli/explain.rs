@@ -4,15 +4,14 @@ use anyhow::Result;
 use emulator::{Cost, Line};
 use indicatif::HumanCount;
 use lab::explain::{tally, verdict, with_cost};
-use lab::output::{Table, bytes, print_json};
-use lab::spec::Spec;
+use lab::ops::Job;
+use lab::output::{Table, bytes, merge, print_json};
 use runtime::Card;
 use runtime::op::Plannable;
-use runtime::ops::gemm::Problem;
 use serde_json::{Map, Value, json};
 
 use self::tally::Tally;
-use self::verdict::{SECTOR_BYTES, Unit, Verdict};
+use self::verdict::{SECTOR_BYTES, Unit, Verdict, Work};
 use super::options;
 use super::options::{BackendOptions, ProblemOptions};
 use crate::Variant;
@@ -28,6 +27,10 @@ pub struct Args {
     variant: Vec<Variant>,
     #[command(flatten)]
     problem: ProblemOptions,
+    /// Another operation than a plain product; several are shown side by side
+    #[arg(long, value_name = "OP", value_parser = options::job, conflicts_with_all = options::OF_A_PRODUCT)]
+    #[arg(long_help = options::job_help("a small problem"))]
+    op: Vec<Job>,
     /// Count every block, even of a problem so large that a sample is quicker
     #[arg(long)]
     exact: bool,
@@ -40,10 +43,14 @@ pub struct Args {
 
 /// All that is said about one variant.
 struct Explanation<'a> {
-    variant: Variant,
+    name: String,
+    /// `None` for another operation than a plain product.
+    rung: Option<Variant>,
     card: &'a Card,
-    spec: Spec,
-    problem: Problem,
+    dtype: &'static str,
+    /// The problem in words, and as JSON.
+    problem: (String, Value),
+    work: Work,
     label: String,
     tallies: Vec<Tally>,
     total: Cost,
@@ -60,37 +67,52 @@ pub fn run(args: Args) -> Result<()> {
         let spec = args.problem.resolve(*common.unwrap_or(&variant.dtypes()[0]), 4096)?;
         let problem = spec.problem()?;
         let plan = problem.plan(variant, &card, u64::MAX)?;
-        let tallies = tally::count(&emulator, &plan, &problem, args.exact)?;
-        let (total, verdict) =
-            (tallies.iter().map(Tally::total).sum(), verdict::judge(variant, &tallies, &problem, &card));
-        Ok(Explanation { variant, card: &card, spec, problem, label: plan.label, tallies, total, verdict })
+        let tallies = tally::count(&emulator, &plan, &problem, &[], args.exact)?;
+        let fields = json!({"shape": spec.shape, "out_dtype": spec.out_dtype.name(), "layout": spec.layout.name()});
+        let (work, problem) = (Work::of(&problem), (format!("{}, layout {}", spec.shape, spec.layout), fields));
+        let (name, rung, dtype) = (variant.name().into(), Some(variant), spec.dtype.name());
+        let (total, verdict) = (tallies.iter().map(Tally::total).sum(), verdict::judge(rung, &tallies, work, &card));
+        Ok(Explanation { name, rung, card: &card, dtype, problem, work, label: plan.label, tallies, total, verdict })
     };
-    let all = args.variant.iter().map(explain).collect::<Result<Vec<_>>>()?;
+    let explain_job = |job: &Job| -> Result<_> {
+        let plan = job.plan(&card)?;
+        let tallies = job.count(&emulator, &plan, args.exact)?;
+        let (name, dtype, label) = (job.variant.clone(), job.dtype(), plan.label);
+        let work = Work { flops: job.flops(), bytes: job.least_bytes() };
+        let problem = (job.problem(), json!({"operation": job.problem()}));
+        let (total, verdict) = (tallies.iter().map(Tally::total).sum(), verdict::judge(None, &tallies, work, &card));
+        Ok(Explanation { name, rung: None, card: &card, dtype, problem, work, label, tallies, total, verdict })
+    };
+    let all: Vec<_> = match args.op.is_empty() {
+        true => args.variant.iter().map(explain).collect::<Result<_>>()?,
+        false => args.op.iter().map(explain_job).collect::<Result<_>>()?,
+    };
     if args.json {
         let mut first = all[0].to_json();
         first["compared"] = all[1..].iter().map(Explanation::to_json).collect();
         return print_json(&first);
     }
-    let Spec { shape, layout, .. } = all[0].spec;
-    outln!("{shape}, layout {layout}, counted on the emulator for the {} ({})\n", card.name, card.target());
+    let mut problems: Vec<_> = all.iter().map(|one| one.problem.0.as_str()).collect();
+    problems.dedup();
+    outln!("{}, counted on the emulator for the {} ({})\n", problems.join(" and "), card.name, card.target());
     outln!("{}", side_by_side(&all));
     all.iter().for_each(Explanation::print_verdict);
     Ok(())
 }
 
 fn side_by_side(all: &[Explanation]) -> Table {
-    let mut table = Table::new([""].into_iter().chain(all.iter().map(|one| one.variant.name())));
+    let mut table = Table::new([""].into_iter().chain(all.iter().map(|one| one.name.as_str())));
     let mut row = |name: &str, cell: &dyn Fn(&Explanation) -> String| {
         table.row([name.to_owned()].into_iter().chain(all.iter().map(cell)));
     };
     let count = |count: u64| HumanCount(count).to_string();
-    row("type", &|one| one.spec.dtype.to_string());
+    row("type", &|one| one.dtype.to_string());
     row("blocks counted", &|one| format!("{} of {}", count(one.blocks_counted()), count(one.blocks())));
     row("global requests", &|one| count(one.total.global_requests));
     row("global sectors", &|one| count(one.total.global_sectors));
     row("  bytes moved", &|one| bytes(one.bytes_moved() as u64));
     row("  bytes asked for", &|one| bytes(one.total.global_bytes));
-    row("  bytes needed, each matrix once", &|one| bytes(verdict::least_bytes(&one.problem) as u64));
+    row("  bytes needed, each operand once", &|one| bytes(one.work.bytes as u64));
     row("operations per byte moved", &|one| format!("{:.2}", one.intensity()));
     row("shared wavefronts", &|one| count(one.total.shared_wavefronts));
     row("  of which bank conflicts", &|one| count(one.total.shared_bank_conflicts));
@@ -125,11 +147,11 @@ impl Explanation<'_> {
     }
 
     fn intensity(&self) -> f64 {
-        verdict::flops(&self.problem) / self.bytes_moved().max(1.0)
+        self.work.flops / self.bytes_moved().max(1.0)
     }
 
     fn floor_us(&self, unit: Unit) -> f64 {
-        verdict::floor_us(unit, &self.tallies, &self.problem, self.card)
+        verdict::floor_us(unit, &self.tallies, self.work, self.card)
     }
 
     /// The lines that cost anything, the dearest first, each with its share of the whole.
@@ -144,13 +166,14 @@ impl Explanation<'_> {
 
     fn print_verdict(&self) {
         let Verdict { bound, why, fix } = &self.verdict;
-        outln!("\n{} is bound by {bound}: {why}.", self.variant);
+        outln!("\n{} is bound by {bound}: {why}.", self.name);
         let Some(main) = verdict::busiest(&self.tallies, self.card) else { return };
         if 2 * main.blocks <= self.card.sms.into() {
             outln!("Its grid also fills only {} of the card's {} SMs.", main.blocks, self.card.sms);
         }
         match fix {
             Some(fix) => outln!("Next rung: {fix}. {}.", fix.idea()),
+            None if self.rung.is_none() => {}
             None => outln!("No later rung that this card runs relieves that."),
         }
         let mut table = Table::new(["costliest lines", "instruction", "share", "each request"]);
@@ -173,17 +196,17 @@ impl Explanation<'_> {
         };
         let floors: Map<_, _> =
             Unit::ALL.into_iter().map(|unit| (unit.names().0.into(), self.floor_us(unit).into())).collect();
-        let Self { spec, card, verdict, .. } = self;
-        let object = json!({
-            "format": 1, "variant": self.variant.name(), "plan": self.label,
+        let Self { card, verdict, .. } = self;
+        let mut object = json!({
+            "format": 1, "variant": self.name, "plan": self.label,
             "kernels": self.tallies.iter().map(|tally| tally.kernel).collect::<Vec<_>>(),
-            "device": card.name, "target": card.target(), "shape": spec.shape, "dtype": spec.dtype.name(),
-            "out_dtype": spec.out_dtype.name(), "layout": spec.layout.name(),
+            "device": card.name, "target": card.target(), "dtype": self.dtype,
             "blocks": self.blocks(), "blocks_counted": self.blocks_counted(),
-            "bytes_needed": verdict::least_bytes(&self.problem) as u64, "arithmetic_intensity": self.intensity(),
+            "bytes_needed": self.work.bytes as u64, "arithmetic_intensity": self.intensity(),
             "least_time_us": floors, "bound": verdict.bound, "why": verdict.why,
             "fixed_by": verdict.fix.map(Variant::name), "lines": self.lines().into_iter().map(line).collect::<Vec<_>>(),
         });
+        merge(&mut object, self.problem.1.clone());
         with_cost(object, &self.total)
     }
 }

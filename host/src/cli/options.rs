@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::builder::{FalseyValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use cpu_ref::Coverage;
 use lab::named::Named;
+use lab::ops::{Job, Operation};
 use lab::spec::{Layout, Shape, Spec, factor, output_of, side};
 use runtime::Card;
 use runtime::backend::{Backend, Choice, Form, Selection};
@@ -38,6 +39,20 @@ pub fn variant() -> impl TypedValueParser<Value = Variant> {
 pub fn dtype() -> impl TypedValueParser<Value = DType> {
     one_of(DType::ALL.iter().map(|dtype| dtype.name()))
 }
+
+/// Parses `--op`.
+pub fn job(text: &str) -> Result<Job, String> {
+    text.parse().map_err(|error| format!("{error:#}"))
+}
+
+/// Describes `--op`. `bare` says what an operation's name alone stands for.
+pub fn job_help(bare: &str) -> String {
+    let form = "NAME:KEY=VALUE,FLAG,…, as in attention:length=1024,causal";
+    format!("Another operation than a plain product: {form}. A name alone is {bare}.\n\n{}", Operation::help())
+}
+
+/// The options of a plain product, which `--op` takes the place of.
+pub const OF_A_PRODUCT: [&str; 8] = ["variant", "size", "shape", "dtype", "out_dtype", "layout", "alpha", "beta"];
 
 /// Parses `--backend`. An empty variable counts as unset.
 fn choice() -> impl TypedValueParser<Value = Choice> {

@@ -1,7 +1,8 @@
 //! `oxgemm plan`: what a variant would launch for a problem on a card, and why. Nothing is run or allocated.
 
 use anyhow::Result;
-use lab::output::{Table, bytes, print_json};
+use lab::ops::Job;
+use lab::output::{Table, bytes, merge, print_json};
 use lab::spec::{Shape, Spec};
 use runtime::Card;
 use runtime::op::Plannable;
@@ -22,6 +23,10 @@ pub struct Args {
     variant: Variant,
     #[command(flatten)]
     problem: ProblemOptions,
+    /// Another operation than a plain product
+    #[arg(long, value_name = "OP", value_parser = options::job, conflicts_with_all = options::OF_A_PRODUCT)]
+    #[arg(long_help = options::job_help("a small problem"))]
+    op: Option<Job>,
     /// Show every plan that was weighed
     #[arg(long)]
     all: bool,
@@ -35,20 +40,33 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let spec = args.problem.resolve(args.variant.dtypes()[0], 4096)?;
     let card = args.backend.card()?;
-    let plans = spec.problem()?.candidates(args.variant, &card)?;
-    let why = reasons(&spec, &card, &plans);
+    let (plans, why, problem, mut object);
+    if let Some(job) = &args.op {
+        plans = job.candidates(&card)?;
+        let memory = format!("moving each operand once takes {:.1} µs", card.transfer_us(job.least_bytes()));
+        (why, problem) = (vec![choice(&plans), memory], job.problem());
+        object = json!({"operation": problem, "variant": job.variant, "dtype": job.dtype()});
+    } else {
+        plans = spec.problem()?.candidates(args.variant, &card)?;
+        why = reasons(&spec, &card, &plans);
+        problem = format!("{} {} -> {}, layout {}", spec.shape, spec.dtype, spec.out_dtype, spec.layout);
+        object = json!({
+            "variant": args.variant.name(), "shape": spec.shape, "dtype": spec.dtype.name(),
+            "out_dtype": spec.out_dtype.name(), "layout": spec.layout.name(),
+        });
+    }
     let (chosen, rivals) = (&plans[0], &plans[1..]);
     if args.json {
-        return print_json(&json!({
-            "format": 1, "variant": args.variant.name(), "device": card.name, "target": card.target(),
-            "shape": spec.shape, "dtype": spec.dtype.name(), "out_dtype": spec.out_dtype.name(),
-            "layout": spec.layout.name(), "plan": describe(chosen), "why": why,
+        let rest = json!({
+            "format": 1, "device": card.name, "target": card.target(), "plan": describe(chosen), "why": why,
             "others": rivals.iter().map(describe).collect::<Vec<_>>(),
-        }));
+        });
+        merge(&mut object, rest);
+        return print_json(&object);
     }
 
     outln!("card     {} ({}, {} SMs)", card.name, card.target(), card.sms);
-    outln!("problem  {} {} -> {}, layout {}", spec.shape, spec.dtype, spec.out_dtype, spec.layout);
+    outln!("problem  {problem}");
     outln!("plan     {}", chosen.label);
     outln!("scratch  {}", bytes(chosen.scratch_bytes));
     outln!("why      {}", why.join("\n         "));
@@ -74,6 +92,14 @@ fn slower_by(plan: &Plan, chosen: &Plan) -> String {
     format!("{:.0}%", 100.0 * (plan.estimate_us / chosen.estimate_us - 1.0))
 }
 
+fn choice(plans: &[Plan]) -> String {
+    let estimate = plans[0].estimate_us;
+    match plans.len() {
+        1 => format!("it is the variant's only plan; the cost model estimates {estimate:.1} µs"),
+        count => format!("the cost model's estimate, {estimate:.1} µs, is the least of {count} plans"),
+    }
+}
+
 fn reasons(spec: &Spec, card: &Card, plans: &[Plan]) -> Vec<String> {
     let Shape { m, n, k } = spec.shape;
     if m == 0 || n == 0 {
@@ -82,11 +108,6 @@ fn reasons(spec: &Spec, card: &Card, plans: &[Plan]) -> Vec<String> {
     if k == 0 || spec.alpha == 0.0 {
         return vec!["there is nothing to multiply, so C is only scaled by β".into()];
     }
-    let estimate = plans[0].estimate_us;
-    let choice = match plans.len() {
-        1 => format!("it is the variant's only plan; the cost model estimates {estimate:.1} µs"),
-        count => format!("the cost model's estimate, {estimate:.1} µs, is the least of {count} plans"),
-    };
     let [m, n, k] = [m, n, k].map(|side| side as f64);
     let passes_over_c = if spec.beta == 0.0 { 1.0 } else { 2.0 };
     let size = |dtype: DType| dtype.size() as f64;
@@ -99,7 +120,10 @@ fn reasons(spec: &Spec, card: &Card, plans: &[Plan]) -> Vec<String> {
     let arithmetic = 2.0 * m * n * k / (per_cycle * f64::from(card.sms) * card.clock_ghz * 1e3);
     let is_guess = spec.dtype != DType::F32 && card.guesses_tensor_rate();
     let rate = if is_guess { "a peak rate that is a guess for this model" } else { "peak rate" };
-    vec![choice, format!("moving each matrix once takes {memory:.1} µs, and {units} {arithmetic:.1} µs at {rate}")]
+    vec![
+        choice(plans),
+        format!("moving each matrix once takes {memory:.1} µs, and {units} {arithmetic:.1} µs at {rate}"),
+    ]
 }
 
 fn launches(plan: &Plan) -> Table {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use lab::ops::OPERATIONS;
+
 use crate::support::{Outcome, Sandbox, oxgemm};
 
 #[test]
@@ -13,7 +15,7 @@ fn every_kernel_conforms() {
 #[test]
 #[ignore = "takes minutes; `.ci/run compiled` runs it"]
 fn every_kernel_conforms_from_its_ptx() {
-    assert_every_kernel_passes("selftest --json --group kernels --emulate ptx");
+    assert_every_kernel_passes("selftest --json --group kernels,operations --emulate ptx");
     oxgemm("primitives --emulate ptx").ok();
 }
 
@@ -24,7 +26,7 @@ fn assert_every_kernel_passes(command: &str) {
     let compiled = kernels_gpu::registry::kernels().map(|kernel| kernel.name);
     let missed: Vec<_> = compiled.filter(|&name| !is_primitive(name) && !ran.contains(name)).collect();
     assert!(missed.is_empty(), "no case ran {missed:?}");
-    assert_eq!(report["variants"].as_object().unwrap().len(), oxgemm::Variant::all().len());
+    assert_eq!(report["variants"].as_object().unwrap().len(), oxgemm::Variant::all().len() + OPERATIONS.len());
 }
 
 #[test]

@@ -51,6 +51,7 @@ const COLUMNS: &[(&str, Cell)] = &[
     ("cache", |file, _| text(&file.settings.cache)),
     ("device", |file, _| text(&file.machine.device)),
     ("error", |_, r| maybe(r.error.as_deref().map(text))),
+    ("operation", |_, r| text(r.case.operation.as_deref().unwrap_or_default())),
 ];
 
 pub fn of(file: &ResultFile) -> Result<String> {

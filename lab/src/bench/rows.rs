@@ -17,7 +17,7 @@ const FIGURE_WIDTH: usize = 7;
 
 const LABELS: [Label; 7] = [
     ("name", |case| printable(&case.name)),
-    ("shape", |case| case.shape.to_string()),
+    ("shape", |case| case.operation.as_deref().map_or_else(|| case.shape.to_string(), printable)),
     ("layout", |case| printable(&case.layout)),
     ("data", |case| printable(&case.data)),
     ("type", |case| printable(&case.dtype)),
@@ -87,6 +87,7 @@ impl Rows {
         let cases: Vec<_> = file.results.iter().map(|record| &record.case).chain(&file.pending).collect();
         let is_needed = |(title, _): &Label| match *title {
             "name" => cases.iter().any(|case| !case.name.is_empty()),
+            "layout" => cases.iter().any(|case| case.operation.is_none()),
             "data" => cases.iter().any(|case| case.data != "uniform"),
             "output" => cases.iter().any(|case| case.out_dtype != case.dtype && case.dtype != "tf32"),
             _ => true,

@@ -2,6 +2,7 @@
 //!
 //! `suite` chooses cases from `hard`, `grid`, `random` and `cover`; `trial` runs and judges one.
 
+mod any;
 mod case;
 mod cover;
 mod data;
@@ -14,6 +15,6 @@ mod suite;
 mod tests;
 mod trial;
 
+pub use any::AnyCase;
 pub use case::Case;
 pub use suite::{Depth, Group, Suite};
-pub use trial::Inputs;

@@ -31,6 +31,8 @@ named! {
         Cards = "cards",
         /// Sizes for a GPU only
         Large = "large",
+        /// The cases of every operation other than a plain product
+        Operations = "operations",
     }
 }
 
@@ -86,6 +88,7 @@ impl Suite<'_> {
             Group::Blas => self.share(grid::blas(subject), [997, 397], &mut dice),
             Group::Ragged => self.share(grid::ragged(subject), [4, 1], &mut dice),
             Group::Cards => self.share(other_cards(subject), [2, 1], &mut dice),
+            Group::Operations => Vec::new(),
             Group::Large if !self.on_gpu => Vec::new(),
             Group::Large => {
                 let mut cases = self.share(hard::large(subject), [1, if usual_output { 1 } else { 5 }], &mut dice);

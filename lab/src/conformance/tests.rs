@@ -8,6 +8,7 @@ use runtime::Card;
 use super::case::Subject;
 use super::guarded::Guarded;
 use super::random::Dice;
+use super::trial::Inputs;
 use super::*;
 use crate::named::Named;
 use crate::spec::Layout;

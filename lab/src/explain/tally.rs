@@ -35,8 +35,14 @@ fn volume(size: [u32; 3]) -> u64 {
     size.into_iter().map(u64::from).product()
 }
 
-/// One tally for each of the plan's launches.
-pub fn count(emulator: &Emulator, plan: &Plan, problem: &impl Plannable, exact: bool) -> Result<Vec<Tally>> {
+/// One tally for each of the plan's launches. Operands hold zeros unless their memory is `known`.
+pub fn count(
+    emulator: &Emulator,
+    plan: &Plan,
+    problem: &impl Plannable,
+    known: &[&[u8]],
+    exact: bool,
+) -> Result<Vec<Tally>> {
     let main = plan.main_launch();
     let clusters = main.map_or(1, |launch| volume(launch.grid) / volume(launch.cluster)).max(1) as f64;
     let whole = emulator.seconds(problem, plan);
@@ -49,5 +55,5 @@ pub fn count(emulator: &Emulator, plan: &Plan, problem: &impl Plannable, exact: 
         let lines = counts.lines.into_iter().map(|(key, cost)| (key, cost.scaled(scale))).collect();
         Tally { kernel: launch.kernel.name, blocks, blocks_counted: counts.blocks, lines }
     };
-    Ok(plan.launches.iter().zip(emulator.count(plan, problem, sample as u64)?).map(tally).collect())
+    Ok(plan.launches.iter().zip(emulator.count(plan, problem, known, sample as u64)?).map(tally).collect())
 }

@@ -39,17 +39,22 @@ impl Unit {
     }
 }
 
-pub fn flops(problem: &Problem) -> f64 {
-    let k = if problem.alpha_is_zero { 0 } else { problem.k };
-    2.0 * f64::from(problem.m) * f64::from(problem.n) * f64::from(k)
+/// What any kernel must do for a problem.
+#[derive(Clone, Copy)]
+pub struct Work {
+    pub flops: f64,
+    /// Each operand once, and twice if it is both read and written.
+    pub bytes: f64,
 }
 
-/// The bytes that any kernel must move: each matrix once, and C twice unless β is 0.
-pub fn least_bytes(problem: &Problem) -> f64 {
-    let [m, n, k] = [problem.m, problem.n, problem.k].map(f64::from);
-    let bytes = |dtype: DType, elements: f64| dtype.size() as f64 * elements;
-    let inputs = if flops(problem) == 0.0 { 0.0 } else { bytes(problem.dtype, (m + n) * k) };
-    inputs + bytes(problem.out_dtype, m * n) * if problem.beta_is_zero { 1.0 } else { 2.0 }
+impl Work {
+    pub fn of(problem: &Problem) -> Self {
+        let [m, n, k] = [problem.m, problem.n, problem.k].map(f64::from);
+        let flops = if problem.alpha_is_zero { 0.0 } else { 2.0 * m * n * k };
+        let bytes = |dtype: DType, elements: f64| dtype.size() as f64 * elements;
+        let inputs = if flops == 0.0 { 0.0 } else { bytes(problem.dtype, (m + n) * k) };
+        Self { flops, bytes: inputs + bytes(problem.out_dtype, m * n) * if problem.beta_is_zero { 1.0 } else { 2.0 } }
+    }
 }
 
 /// The cycles for which some work occupies one SM's unit.
@@ -71,13 +76,13 @@ pub fn line_cycles(cost: &Cost, card: &Card) -> f64 {
 }
 
 /// The microseconds that a unit needs at its peak rate.
-pub fn floor_us(unit: Unit, tallies: &[Tally], problem: &Problem, card: &Card) -> f64 {
+pub fn floor_us(unit: Unit, tallies: &[Tally], work: Work, card: &Card) -> f64 {
     let us = |cycles: f64, tally: &Tally| cycles / tally.blocks.min(card.sms.into()) as f64 / (card.clock_ghz * 1e3);
     match unit {
-        Unit::Dram => card.transfer_us(least_bytes(problem)),
+        Unit::Dram => card.transfer_us(work.bytes),
         Unit::Fma => {
             let main = busiest(tallies, card).filter(|_| tallies.iter().all(|tally| tally.total().tensor_work == 0));
-            main.map_or(0.0, |tally| us(flops(problem) / card.f32_per_cycle, tally))
+            main.map_or(0.0, |tally| us(work.flops / card.f32_per_cycle, tally))
         }
         _ => {
             // A kernel with no tiles in shared memory finds most sectors again in L1, and there is no model of that.
@@ -99,17 +104,22 @@ pub struct Verdict {
     pub fix: Option<Variant>,
 }
 
-pub fn judge(variant: Variant, tallies: &[Tally], problem: &Problem, card: &Card) -> Verdict {
+/// `variant` is `None` for an operation that is not on this ladder.
+pub fn judge(variant: Option<Variant>, tallies: &[Tally], work: Work, card: &Card) -> Verdict {
     let Some(main) = busiest(tallies, card) else {
-        return Verdict { bound: "nothing", why: "C has no elements, so nothing is launched".into(), fix: None };
+        return Verdict {
+            bound: "nothing",
+            why: "the result has no elements, so nothing is launched".into(),
+            fix: None,
+        };
     };
-    let floor = |unit: &Unit| floor_us(*unit, tallies, problem, card);
+    let floor = |unit: &Unit| floor_us(*unit, tallies, work, card);
     let unit = Unit::ALL.into_iter().max_by(|a, b| floor(a).total_cmp(&floor(b))).unwrap_or(Unit::Dram);
     let cost = main.total();
     let ratio = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
     let used = ratio(cost.global_bytes, cost.global_sectors) / SECTOR_BYTES;
     let conflicts = ratio(cost.shared_bank_conflicts, cost.shared_wavefronts);
-    let per = |amount: f64| flops(problem) / amount.max(1.0);
+    let per = |amount: f64| work.flops / amount.max(1.0);
     let per_byte = per(cost.global_sectors as f64 * SECTOR_BYTES);
     let pick = |simt: &'static [Variant], tensor| if cost.tensor_work == 0 { simt } else { tensor };
     let (bound, why, cures): (_, String, &[Variant]) = match unit {
@@ -147,11 +157,12 @@ pub fn judge(variant: Variant, tallies: &[Tally], problem: &Problem, card: &Card
             let why = "memory can keep up, so what is left is to keep the tensor cores busy all the time";
             ("tensor-core throughput", why.into(), &[Mma, Wgmma, Hopper])
         }
-        Unit::Dram => ("DRAM bandwidth", "just moving each matrix once takes longer than all the rest".into(), &[]),
+        Unit::Dram => ("DRAM bandwidth", "just moving each operand once takes longer than all the rest".into(), &[]),
     };
     let height = |rung: Variant| Variant::all().iter().position(|&other| other == rung);
-    let reached = if height(variant) < height(Auto) { variant } else { resembles(main) };
-    let fix = cures.iter().copied().find(|&cure| height(cure) > height(reached) && cure.runs_on(card));
+    let reached = variant.map(|variant| if height(variant) < height(Auto) { variant } else { resembles(main) });
+    let above = |reached| cures.iter().copied().find(|&cure| height(cure) > height(reached) && cure.runs_on(card));
+    let fix = reached.and_then(above);
     Verdict { bound, why, fix }
 }
 

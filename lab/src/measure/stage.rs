@@ -13,10 +13,10 @@ use super::timer::MAX_CALLS;
 pub trait Specimen {
     type Op: Op;
 
-    /// The call, with every operand at address 0.
+    /// The call. Each address says how far the operand lies past the start of its memory.
     fn call(&self) -> Self::Op;
 
-    /// What the operand at this place holds before the call; `None` if the call only writes it.
+    /// What the memory of the operand at this place holds before the call; `None` if the call only writes it.
     fn contents(&self, place: usize) -> Option<&[u8]>;
 
     /// The arithmetic that its speed is measured by. A multiply-add counts as two.
@@ -41,7 +41,7 @@ pub fn admit(backend: &Backend, problem: &impl Plannable, plan: &Plan) -> runtim
 }
 
 fn sizes(call: &impl Op) -> Vec<usize> {
-    call.operands().as_ref().iter().map(|operand| operand.span() as usize).collect()
+    call.operands().as_ref().iter().map(|operand| operand.address as usize + operand.span() as usize).collect()
 }
 
 impl<'a, S: Specimen> Stage<'a, S> {
@@ -106,7 +106,7 @@ impl<'a, S: Specimen> Stage<'a, S> {
         let call = self.inputs.call();
         let mut operands = call.operands();
         for (place, operand) in operands.as_mut().iter_mut().enumerate() {
-            operand.address = self.address(place, index);
+            operand.address += self.address(place, index);
         }
         call.on(&operands)
     }

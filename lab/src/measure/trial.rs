@@ -39,6 +39,21 @@ impl Entry {
         Self { record, failure: None, plan }
     }
 
+    /// A plan at this place among the candidates, which has failed already unless it was admitted.
+    pub fn admitted(case: &Case, candidate: Option<usize>, admission: Result<()>, plan: Arc<Plan>) -> Self {
+        let mut entry = Self::new(case.clone(), Some(plan));
+        entry.record.candidate = candidate;
+        admission.unwrap_or_else(|error| entry.fail(error));
+        entry
+    }
+
+    /// A case that has no plan.
+    pub fn failed(case: Case, error: anyhow::Error) -> Self {
+        let mut entry = Self::new(case, None);
+        entry.fail(error);
+        entry
+    }
+
     pub fn fail(&mut self, error: anyhow::Error) {
         self.record.error = Some(format!("{error:#}"));
         self.failure = Some(error);

@@ -10,12 +10,16 @@ use super::counters::{Counters, ratio};
 use super::raw;
 use super::verdict::{self, Verdict};
 use crate::numbers::{count, figure, or_dash, percent};
+use crate::ops::Job;
 use crate::results::Case;
 use crate::spec::{Shape, Spec};
 
 /// The launches of one product. In a report that oxgemm did not record, each launch is one, named after its kernel.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Profile {
+    /// An operation other than a plain product, with its settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<String>,
     pub variant: String,
     pub dtype: Option<String>,
     pub shape: Option<Shape>,
@@ -30,11 +34,22 @@ pub fn range_name(variant: Variant, spec: &Spec) -> String {
     format!("oxgemm/{variant}/{}/{}/{}", spec.dtype, spec.shape, spec.layout)
 }
 
+/// The same for another operation. Nsight Compute gives a meaning to a colon.
+pub fn range_of_job(job: &Job) -> String {
+    format!("oxgemm/{}/{}/{}{}", job.variant, job.dtype(), OPERATION, job.problem().replace(':', "="))
+}
+
+const OPERATION: &str = "op=";
+
 fn from_range(ranges: &str) -> Option<Profile> {
     let name = ranges.split_once("oxgemm/")?.1.split([':', '"', ' ']).next()?;
-    let [variant, dtype, shape, layout] = name.split('/').collect::<Vec<_>>()[..] else { return None };
-    let (dtype, layout) = (Some(dtype.to_owned()), Some(layout.to_owned()));
-    Some(Profile { dtype, shape: Some(shape.parse().ok()?), layout, ..Profile::named(variant) })
+    let [variant, dtype, problem] = name.splitn(3, '/').collect::<Vec<_>>()[..] else { return None };
+    let profile = Profile { dtype: Some(dtype.to_owned()), ..Profile::named(variant) };
+    if let Some(operation) = problem.strip_prefix(OPERATION) {
+        return Some(Profile { operation: Some(operation.replacen('=', ":", 1)), ..profile });
+    }
+    let (shape, layout) = problem.split_once('/')?;
+    Some(Profile { shape: Some(shape.parse().ok()?), layout: Some(layout.to_owned()), ..profile })
 }
 
 /// The card's name and the profiles in Nsight Compute's raw page.
@@ -44,7 +59,7 @@ pub fn read(page: &str) -> Result<(String, Vec<Profile>)> {
     for row in &rows {
         let counters = Counters::read(row)?;
         let mut profile = row.nvtx_ranges().and_then(from_range).unwrap_or_else(|| Profile::named(&counters.kernel));
-        if let Some(begun) = profiles.pop_if(|last| last.shape.is_some() && last.name() == profile.name()) {
+        if let Some(begun) = profiles.pop_if(|last| last.dtype.is_some() && last.name() == profile.name()) {
             profile = begun;
         }
         profile.launches.push(counters);
@@ -58,6 +73,7 @@ pub fn read(page: &str) -> Result<(String, Vec<Profile>)> {
 impl Profile {
     fn named(variant: &str) -> Profile {
         Profile {
+            operation: None,
             variant: variant.to_owned(),
             dtype: None,
             shape: None,
@@ -73,12 +89,13 @@ impl Profile {
             self.dtype.clone(),
             self.shape.map(|shape| shape.to_string()),
             self.layout.clone(),
+            self.operation.clone(),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
     pub fn is_of(&self, case: &Case) -> bool {
-        self.name() == format!("{} {} {} {}", case.variant, case.dtype, case.shape, case.layout)
+        self.name() == case.to_string()
     }
 
     /// The launch that takes longest.

@@ -1,7 +1,7 @@
 //! Runs plans on the emulator.
 
 use ::emulator::{Counts, Kind, MapElement, Memory, Region, TiledMap, Use};
-use driver::TensorMapSpec;
+use driver::{HostMemory, TensorMapSpec};
 
 use super::compiled::{Compiled, Form};
 use crate::op::{Access, Op, Operand, Plannable};
@@ -103,16 +103,30 @@ impl Emulator {
         )
     }
 
-    /// Counts what at most `clusters` clusters of each launch do. No operand is allocated: all hold zeros.
-    pub fn count(&self, plan: &Plan, problem: &impl Plannable, clusters: u64) -> Result<Vec<Counts>> {
+    /// Counts what at most `clusters` clusters of each launch do. No operand is allocated: all hold zeros, but for those
+    /// whose memory is `known` at their place, which must only be read.
+    pub fn count(&self, plan: &Plan, problem: &impl Plannable, known: &[&[u8]], clusters: u64) -> Result<Vec<Counts>> {
         const GAP: u64 = 1 << 40;
         let example = problem.example();
-        let (mut operands, mut free) = (example.operands(), GAP);
-        for operand in operands.as_mut() {
-            operand.address += free;
+        let (mut operands, mut free, mut copies) = (example.operands(), GAP, Vec::new());
+        for (place, operand) in operands.as_mut().iter_mut().enumerate() {
+            let bytes = operand.address as usize + operand.span() as usize;
+            match known.get(place).filter(|known| operand.access == Access::Read && known.len() >= bytes.max(1)) {
+                Some(known) => {
+                    let mut copy = HostMemory::new(known.len())?;
+                    copy.as_mut_slice().copy_from_slice(known);
+                    operand.address += copy.address();
+                    copies.push((place, copy));
+                }
+                None => operand.address += free,
+            }
             free = free.saturating_add(operand.span() as u64).saturating_add(2 * GAP) / GAP * GAP;
         }
-        let memory = Memory::phantom(regions(plan, operands.as_ref(), free));
+        let mut phantoms = operands.as_ref().to_vec();
+        copies.iter().for_each(|&(place, _)| phantoms[place].access = Access::Unused);
+        let mut memory = Memory::phantom(regions(plan, &phantoms, free));
+        // SAFETY: each is an input that lies within its copy, and the copies outlive the run.
+        copies.iter().for_each(|&(place, _)| unsafe { memory.add(region(&operands.as_ref()[place])) });
         let watch = |launch: &mut ::emulator::Launch| (launch.count, launch.sample) = (true, clusters);
         self.run_in(memory, plan, &example.on(&operands), free, &watch)
     }
@@ -200,17 +214,18 @@ fn encode(spec: &TensorMapSpec) -> Result<[u64; 16]> {
     map.map(|map| map.encode()).map_err(|fault| Error::Kernel(fault.to_string()))
 }
 
+fn region(operand: &Operand) -> Region {
+    let usage = match operand.access {
+        Access::Unused | Access::Read => Use::Input,
+        Access::Write => Use::Output,
+        Access::Update => Use::InOut,
+    };
+    let axes: Vec<_> = operand.axes().iter().map(|axis| (axis.count, axis.stride)).collect();
+    Region::tensor(operand.name, operand.address, operand.element_bytes(), &axes, usage)
+}
+
 /// Exactly the memory that a call may touch.
 fn regions(plan: &Plan, operands: &[Operand], scratch: u64) -> Vec<Region> {
-    let region = |operand: &Operand| {
-        let usage = match operand.access {
-            Access::Unused | Access::Read => Use::Input,
-            Access::Write => Use::Output,
-            Access::Update => Use::InOut,
-        };
-        let axes: Vec<_> = operand.axes().iter().map(|axis| (axis.count, axis.stride)).collect();
-        Region::tensor(operand.name, operand.address, operand.element_bytes(), &axes, usage)
-    };
     let scratch = Region::bytes("the scratch memory", scratch, plan.scratch_bytes, Use::Output);
     let used = operands.iter().filter(|operand| operand.is_used());
     used.map(region).chain((plan.scratch_bytes > 0).then_some(scratch)).collect()

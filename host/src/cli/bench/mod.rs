@@ -1,26 +1,29 @@
 //! `oxgemm bench` and `oxgemm accuracy`: variants × shapes × types, each checked and then timed against cuBLAS.
 
 mod ledger;
+mod operations;
 mod runner;
 mod select;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use cpu_ref::Coverage;
 use lab::bench::rows::Rows;
 use lab::bench::{compare, csv, summary};
 use lab::measure::{Data, Meter};
-use lab::output;
 use lab::results::{FORMAT, Machine, Record, ResultFile};
 use lab::status::Failure;
+use lab::{ops, output};
 use ledger::{Ledger, Storage};
 use runner::Runner;
+use runtime::plan::Plan;
 use select::{Job, Selection};
 
 use super::method::Method;
-use super::options::BackendOptions;
+use super::options::{self, BackendOptions};
 use super::restart;
 use super::shell::command_line;
 
@@ -43,6 +46,11 @@ pub struct Args {
     #[arg(long, num_args = 2, value_names = ["OLD", "NEW"], action = clap::ArgAction::Set)]
     #[arg(conflicts_with_all = ["out", "csv", "suite", "shapes", "size", "shape", "variant", "dtype", "count"])]
     compare: Vec<PathBuf>,
+    /// Measure another operation than a plain product; its name alone is its suite; may be repeated
+    #[arg(long, value_name = "OP", value_parser = options::job, long_help = options::job_help("its suite"))]
+    #[arg(conflicts_with_all = ["compare", "suite", "shapes", "size", "shape", "variant", "dtype", "out_dtype"])]
+    #[arg(conflicts_with_all = ["layout", "data", "alpha", "beta"])]
+    op: Vec<ops::Job>,
     #[command(flatten)]
     candidates: Candidates,
     #[command(flatten)]
@@ -60,6 +68,15 @@ pub struct Candidates {
     label: Vec<String>,
 }
 
+impl Candidates {
+    /// Those to measure, each with its rank.
+    fn among(&self, all: Vec<Plan>) -> Vec<(Option<usize>, Arc<Plan>)> {
+        let is_wanted = |plan: &Plan| self.label.is_empty() || self.label.iter().any(|text| plan.label.contains(text));
+        let wanted = all.into_iter().enumerate().filter(|(_, plan)| is_wanted(plan));
+        wanted.take(self.count.unwrap_or(0).into()).map(|(rank, plan)| (Some(rank), Arc::new(plan))).collect()
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Bench,
@@ -70,24 +87,26 @@ pub enum Kind {
 pub fn run(args: Args) -> Result<()> {
     match &args.compare[..] {
         [old, new] => compare::run(old, new, args.series.storage.json),
-        _ => args.series.run(Kind::Bench, &args.candidates),
+        _ => args.series.run(Kind::Bench, &args.candidates, &args.op),
     }
 }
 
 pub fn accuracy(series: Series) -> Result<()> {
-    series.run(Kind::Accuracy, &Candidates::default())
+    series.run(Kind::Accuracy, &Candidates::default(), &[])
 }
 
 impl Series {
-    fn run(&self, kind: Kind, candidates: &Candidates) -> Result<()> {
+    fn run(&self, kind: Kind, candidates: &Candidates, ops: &[ops::Job]) -> Result<()> {
         let Self { selection, method, storage, .. } = self;
         storage.check(selection.files())?;
         let data = selection.open_data(kind)?;
         let backend = self.backend.open()?;
-        let mut jobs = selection.jobs(kind, &backend, &data)?;
+        let mut jobs = if ops.is_empty() { selection.jobs(kind, &backend, &data)? } else { Vec::new() };
+        let mut others = operations::list(ops, if ops.is_empty() { &[] } else { &selection.only }, &backend)?;
         if let Some(shard) = storage.shard {
             let problems = jobs.chunk_by(Job::same_problem).skip(shard.index - 1).step_by(shard.count);
             jobs = problems.flatten().cloned().collect();
+            others = others.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
         }
         let settings = method.settings(&selection.factors, candidates.count.map(Into::into));
         let meter = Meter::new(&backend, &settings, method.check.unwrap_or(Coverage::Sample))?;
@@ -103,7 +122,7 @@ impl Series {
             groups: storage.groups.clone(),
             inputs: checksums(&data),
             results: Vec::new(),
-            pending: jobs.iter().map(|job| job.case.clone()).collect(),
+            pending: jobs.iter().map(|job| &job.case).chain(others.iter().map(|(case, _)| case)).cloned().collect(),
         };
         let ledger = Ledger::open(fresh, storage)?;
         let mut rows = (!storage.json && !storage.csv).then(|| Rows::new(&ledger.file));
@@ -115,6 +134,7 @@ impl Series {
         let (bar, known) = (output::progress(ledger.file.pending.len()), ledger.file.results.len());
         let mut runner = Runner { kind, meter: &meter, candidates, ledger, rows, bar, first_failure: None };
         runner.run(&jobs)?;
+        runner.run_operations(&others)?;
         let Runner { mut ledger, bar, first_failure, .. } = runner;
         bar.finish_and_clear();
         ledger.save()?;

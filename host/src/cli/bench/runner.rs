@@ -1,12 +1,11 @@
 //! Working through the cases, one problem at a time.
 
-use std::sync::Arc;
-
 use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use lab::bench::rows::Rows;
 use lab::measure::{Entry, Inputs, Meter, Spare, Stage, Trial};
 use lab::mirror::element_of;
+use lab::results::Case;
 use lab::spec::Spec;
 use runtime::op::Plannable;
 use runtime::plan::Plan;
@@ -47,7 +46,7 @@ impl Runner<'_> {
             } else if card_is_lost {
                 tasks.clear();
             }
-            tasks.into_iter().try_for_each(|(job, entries)| self.record(job, entries, true))?;
+            tasks.into_iter().try_for_each(|(job, entries)| self.record(&job.case, entries, true))?;
             if card_is_lost {
                 break;
             }
@@ -56,33 +55,23 @@ impl Runner<'_> {
     }
 
     fn entries(&self, job: &Job) -> Vec<Entry> {
-        let bare = || Entry::new(job.case.clone(), None);
-        let failed = |error| {
-            let mut entry = bare();
-            entry.fail(error);
-            vec![entry]
+        let failed = |error| vec![Entry::failed(job.case.clone(), error)];
+        let mut entries = match job.variant {
+            Some(variant) => self.planned(job, variant).unwrap_or_else(failed),
+            None => vec![Entry::new(job.case.clone(), None)],
         };
-        let mut entries =
-            job.variant.map_or_else(|| vec![bare()], |variant| self.planned(job, variant).unwrap_or_else(failed));
         entries.retain(|entry| !self.ledger.has(&entry.record));
         entries
     }
 
     fn planned(&self, job: &Job, variant: Variant) -> Result<Vec<Entry>> {
         let (backend, problem) = (self.meter.backend, job.spec.problem()?);
-        let entry = |rank, plan: Arc<Plan>| {
-            let admitted = Stage::admit(backend, &job.spec, &plan);
-            let mut entry = Entry::new(job.case.clone(), Some(plan));
-            entry.record.candidate = rank;
-            admitted.unwrap_or_else(|error| entry.fail(error.into()));
-            entry
+        let plans = match self.candidates.count {
+            None => vec![(None, backend.plan(&problem, variant)?)],
+            Some(_) => self.candidates.among(problem.candidates(variant, backend.card())?),
         };
-        let Some(count) = self.candidates.count else { return Ok(vec![entry(None, backend.plan(&problem, variant)?)]) };
-        let filter = &self.candidates.label;
-        let ranked = problem.candidates(variant, backend.card())?.into_iter().enumerate();
-        let chosen = ranked
-            .filter(|(_, plan)| filter.is_empty() || filter.iter().any(|text| plan.label.contains(text.as_str())));
-        Ok(chosen.take(count.into()).map(|(rank, plan)| entry(Some(rank), Arc::new(plan))).collect())
+        let admit = |plan: &Plan| Ok(Stage::admit(backend, &job.spec, plan)?);
+        Ok(plans.into_iter().map(|(rank, plan)| Entry::admitted(&job.case, rank, admit(&plan), plan)).collect())
     }
 
     /// Takes tasks off the list as it measures them. If their operands can't be set up, it gives the reason.
@@ -113,7 +102,7 @@ impl Runner<'_> {
             let planned = entries.len();
             trial.run(&mut entries);
             let finished = entries.len() == planned;
-            self.record(job, entries, finished)?;
+            self.record(&job.case, entries, finished)?;
         }
         drop(trial);
         drop(standard);
@@ -122,7 +111,7 @@ impl Runner<'_> {
         Ok(None)
     }
 
-    fn record(&mut self, job: &Job, entries: Vec<Entry>, finished: bool) -> Result<()> {
+    pub fn record(&mut self, case: &Case, entries: Vec<Entry>, finished: bool) -> Result<()> {
         let mut records = Vec::new();
         for Entry { record, failure, .. } in entries {
             if let Some(rows) = &mut self.rows {
@@ -132,6 +121,6 @@ impl Runner<'_> {
             records.push(record);
         }
         self.bar.inc(finished.into());
-        self.ledger.add(&job.case, records, finished)
+        self.ledger.add(case, records, finished)
     }
 }

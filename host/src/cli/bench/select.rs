@@ -38,7 +38,7 @@ pub struct Selection {
     shape: Vec<Shape>,
     /// Keep only the shapes with one of these groups or names
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    only: Vec<String>,
+    pub only: Vec<String>,
     /// What to measure; cublas puts cuBLAS on both sides [default: every rung for the ladder, and otherwise auto]
     #[arg(long, value_delimiter = ',', value_parser = variant_names())]
     variant: Vec<String>,

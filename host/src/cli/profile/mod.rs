@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use cpu_ref::{Coverage, Distribution, Matrix};
 use lab::measure::{Data, Inputs, Spare, Stage};
 use lab::mirror::element_of;
+use lab::ops::Job;
 use lab::profile::{Profile, record};
 use lab::results::LabFile;
 use lab::spec::{Layout, Spec};
@@ -31,6 +32,10 @@ pub struct Args {
     ladder: bool,
     #[command(flatten)]
     problem: ProblemOptions,
+    /// Another operation than a plain product; may be repeated
+    #[arg(long, value_name = "OP", value_parser = options::job, conflicts_with_all = options::OF_A_PRODUCT)]
+    #[arg(long_help = options::job_help("a small problem"), conflicts_with_all = ["ladder", "import"])]
+    op: Vec<Job>,
     /// The seed of the matrices
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -99,8 +104,11 @@ pub(super) fn record_this_command(report: &Path) -> Result<(String, Vec<Profile>
     record::read(&ncu.raw_page(&draft)?)
 }
 
-/// What to launch, once each is known to be possible.
+/// The products to launch, once each of them, or each other operation, is known to be possible.
 fn jobs(args: &Args, backend: &Backend) -> Result<Vec<(Variant, Spec)>> {
+    if !args.op.is_empty() {
+        return args.op.iter().try_for_each(|job| job.admit(backend, &job.plan(backend.card())?)).map(|()| Vec::new());
+    }
     let rungs = Variant::all().iter().copied().filter(|&variant| variant != Variant::Auto);
     let mut jobs = Vec::new();
     for variant in if args.ladder { rungs.collect() } else { args.variant.clone() } {
@@ -127,6 +135,12 @@ fn jobs(args: &Args, backend: &Backend) -> Result<Vec<(Variant, Spec)>> {
 /// What runs under the profiler: each product once, inside an NVTX range that names it, and its check.
 fn launch(args: &Args) -> Result<()> {
     let backend = args.backend.open()?;
+    for job in args.op.iter().map(|job| job.clone().seeded(args.seed)) {
+        let (plan, data) = (job.plan(backend.card())?, job.data(&backend)?);
+        let outputs = nvtx::range(&record::range_of_job(&job), || job.run(&backend, &plan, &data))?;
+        let wrong = |error| Failure::Check(format!("{job} is wrong, so it is not profiled: {error:#}"));
+        job.judge(&data, &outputs).map_err(wrong)?;
+    }
     for (variant, spec) in jobs(args, &backend)? {
         let plan = backend.plan(&spec.problem()?, variant)?;
         Stage::admit(&backend, &spec, &plan)?;

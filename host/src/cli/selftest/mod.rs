@@ -6,8 +6,10 @@ mod tally;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use lab::conformance::{Case, Depth, Group, Suite};
+use clap::builder::PossibleValuesParser;
+use lab::conformance::{AnyCase, Depth, Group, Suite};
 use lab::named::Named;
+use lab::ops::OPERATIONS;
 use lab::status::Failure;
 use runner::Runner;
 use runtime::backend::Backend;
@@ -30,12 +32,16 @@ pub struct Args {
     /// Only these groups of cases
     #[arg(long, value_delimiter = ',', value_parser = options::named::<Group>())]
     group: Vec<Group>,
+    /// Only these operations, and no plain products
+    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with_all = ["variant", "dtype", "group"])]
+    #[arg(value_parser = PossibleValuesParser::new(OPERATIONS.iter().map(|operation| operation.name)))]
+    op: Vec<String>,
     /// Only cases whose plan has this text in its label or in a kernel's name
     #[arg(long, value_name = "TEXT")]
     kernel: Option<String>,
     /// Run this case alone, as a failure printed it; may be repeated
-    #[arg(long, value_name = "CASE", conflicts_with_all = ["full", "variant", "dtype", "group", "seed"])]
-    case: Vec<Case>,
+    #[arg(long, value_name = "CASE", conflicts_with_all = ["full", "variant", "dtype", "group", "op", "seed"])]
+    case: Vec<AnyCase>,
     /// Leave out the guards around each matrix, so that compute-sanitizer sees any access beyond it
     #[arg(long)]
     tight: bool,
@@ -60,11 +66,10 @@ pub fn run(args: Args) -> Result<()> {
     let mut cases = if args.case.is_empty() { choose(&args, &backend)? } else { args.case.clone() };
     for case in &args.case {
         // A case that can't even be planned is the user's mistake, not a kernel's.
-        let other = case.target.as_ref().map(|target| runner::open_for(&backend, &args.backend, target)).transpose()?;
-        let backend = other.as_ref().unwrap_or(&backend);
-        backend.admit(&case.problem()?, &case.plan(backend.card())?)?;
+        let other = case.target().map(|target| runner::open_for(&backend, &args.backend, target)).transpose()?;
+        case.admit(other.as_ref().unwrap_or(&backend))?;
     }
-    cases.iter_mut().for_each(|case| case.tight |= args.tight);
+    cases.iter_mut().filter(|_| args.tight).for_each(AnyCase::tighten);
 
     let mut runner = Runner::new(backend, &args.backend, &cases);
     if let Some(text) = &args.kernel {
@@ -84,7 +89,7 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn choose(args: &Args, backend: &Backend) -> Result<Vec<Case>> {
+fn choose(args: &Args, backend: &Backend) -> Result<Vec<AnyCase>> {
     let depth = if args.full { Depth::Full } else { Depth::Quick };
     let suite = Suite { card: backend.card(), on_gpu: backend.gpu().is_some(), depth, seed: args.seed };
     for variant in &args.variant {
@@ -95,11 +100,19 @@ fn choose(args: &Args, backend: &Backend) -> Result<Vec<Case>> {
     }
     let mut subjects = suite.subjects();
     subjects.retain(|subject| passes(&args.variant, &subject.variant) && passes(&args.dtype, &subject.dtype));
-    let groups = Group::values().filter(|group| passes(&args.group, group));
-    let mut cases: Vec<_> = groups.flat_map(|group| suite.cases(group, &subjects)).collect();
+    let groups = Group::values().filter(|group| passes(&args.group, group) && args.op.is_empty());
+    let mut cases: Vec<_> = groups.flat_map(|group| suite.cases(group, &subjects)).map(AnyCase::Product).collect();
+    // `--variant` and `--dtype` are about plain products, and so is a program with a kernel of its own.
+    let is_general = args.variant.is_empty() && args.dtype.is_empty() && !Variant::all().contains(&Variant::Own);
+    if !args.op.is_empty() || is_general && passes(&args.group, &Group::Operations) {
+        for operation in OPERATIONS.iter().filter(|operation| passes(&args.op, &operation.name.to_owned())) {
+            let jobs = operation.cases(suite.card, suite.on_gpu, depth)?;
+            cases.extend(jobs.into_iter().map(|job| AnyCase::Operation(job.seeded(args.seed))));
+        }
+    }
     if let Some(target) = args.backend.selection().target {
-        cases.retain(|case| case.target.as_ref().is_none_or(|other| *other == target));
-        cases.iter_mut().for_each(|case| case.target = Some(target.clone()));
+        cases.retain(|case| case.target().is_none_or(|other| *other == target));
+        cases.iter_mut().for_each(|case| case.set_target(&target));
     }
     Ok(cases)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{iter, thread};
 
 use anyhow::{Result, anyhow};
-use lab::conformance::{Case, Inputs};
+use lab::conformance::AnyCase;
 use lab::output;
 use rayon::prelude::*;
 use runtime::backend::{Backend, Choice, Form, Selection};
@@ -37,9 +37,9 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(own: Backend, options: &BackendOptions, cases: &[Case]) -> Self {
+    pub fn new(own: Backend, options: &BackendOptions, cases: &[AnyCase]) -> Self {
         let mut targets = HashMap::new();
-        for target in cases.iter().filter_map(|case| case.target.as_ref()) {
+        for target in cases.iter().filter_map(|case| case.target()) {
             targets.entry(target.clone()).or_insert_with(|| open_for(&own, options, target));
         }
         Self { own, targets, quiet: false }
@@ -49,23 +49,23 @@ impl Runner {
         &self.own
     }
 
-    fn backend_of(&self, case: &Case) -> Result<&Backend, &Error> {
-        case.target.as_ref().map_or(Ok(&self.own), |target| self.targets[target].as_ref())
+    fn backend_of(&self, case: &AnyCase) -> Result<&Backend, &Error> {
+        case.target().map_or(Ok(&self.own), |target| self.targets[target].as_ref())
     }
 
-    fn plan_of(&self, case: &Case) -> Option<Plan> {
+    fn plan_of(&self, case: &AnyCase) -> Option<Plan> {
         let card = self.backend_of(case).ok()?.card();
         unwinding(|| case.plan(card)).ok()
     }
 
     /// Whether `text` is in the label of the case's plan, or in the name of one of its kernels.
-    pub fn mentions(&self, case: &Case, text: &str) -> bool {
+    pub fn mentions(&self, case: &AnyCase, text: &str) -> bool {
         self.plan_of(case)
             .is_some_and(|plan| kernels(&plan).iter().chain([&plan.label]).any(|name| name.contains(text)))
     }
 
     /// Runs the cases that `tally` doesn't count yet, on all cores, and counts them in order.
-    pub fn run(&self, cases: &[Case], mut tally: Tally, timeout: Duration) -> Tally {
+    pub fn run(&self, cases: &[AnyCase], mut tally: Tally, timeout: Duration) -> Tally {
         let (first, fatal) = (tally.count(), tally.fatal.clone());
         let (next, turns) = (AtomicUsize::new(first), Turns::new(self.own.gpu().map(|_| first)));
         let timeout = if self.own.gpu().is_some() { timeout } else { Duration::MAX };
@@ -112,7 +112,7 @@ impl Runner {
     }
 
     /// PTX that is missing, or that the emulator refuses, is no failure of a case.
-    pub fn load_ahead(&self, cases: &[Case]) -> crate::Result<()> {
+    pub fn load_ahead(&self, cases: &[AnyCase]) -> crate::Result<()> {
         let has_only_ptx = own::get().is_some_and(|own| !own.has_source);
         let Some(emulator) = self.own.emulator().filter(|emulator| has_only_ptx || emulator.form() == Form::Ptx) else {
             return Ok(());
@@ -121,7 +121,7 @@ impl Runner {
     }
 
     /// The driver's compiling must not count towards a case's timeout. A driver that can, does it on all cores.
-    fn compile_ahead(&self, cases: &[Case]) {
+    fn compile_ahead(&self, cases: &[AnyCase]) {
         let Some(gpu) = self.own.gpu() else { return };
         let launches = cases.par_iter().filter_map(|case| self.plan_of(case)).flat_map(|plan| plan.launches);
         let kernels: HashMap<_, _> = launches.map(|launch| (launch.kernel.name, launch.kernel)).collect();
@@ -130,10 +130,10 @@ impl Runner {
     }
 
     /// The error is how the case ends without running.
-    fn prepare(&self, case: &Case, fatal: &[Vec<String>]) -> Result<(&Backend, Plan, Inputs), Ending> {
+    fn prepare(&self, case: &AnyCase, fatal: &[Vec<String>]) -> Result<(&Backend, Plan), Ending> {
         let backend = self.backend_of(case).map_err(|error| Ending::Skipped(error.to_string()))?;
         let plan = unwinding(|| case.plan(backend.card())).map_err(|error| match foreign::takes_no_strides() {
-            true if case.subject.variant == Variant::Own => {
+            true if case.subject() == Variant::Own.name() => {
                 Ending::Skipped("the kernel's signature has no strides".into())
             }
             _ => ending_of("no plan", &error),
@@ -142,26 +142,30 @@ impl Runner {
         if fatal.iter().any(|fatal| fatal.iter().all(|kernel| kernels.contains(kernel))) {
             return Err(Ending::Skipped("the same kernels have already crashed or hung".into()));
         }
-        let inputs = unwinding(|| Inputs::of(case)).map_err(|error| ending_of(&plan.label, &error))?;
-        Ok((backend, plan, inputs))
+        Ok((backend, plan))
     }
 
-    fn attempt(&self, case: &Case, fatal: &[Vec<String>], turns: &Turns, index: usize) -> Attempt {
-        let prepared = self.prepare(case, fatal);
-        turns.wait_for(index);
-        let (backend, plan, inputs) = match prepared {
-            Ok(prepared) => prepared,
-            Err(ending) => {
-                turns.pass();
-                return Attempt { kernels: Vec::new(), ending, lost_gpu: false };
-            }
+    fn attempt(&self, case: &AnyCase, fatal: &[Vec<String>], turns: &Turns, index: usize) -> Attempt {
+        let not_run = |ending| {
+            turns.wait_for(index);
+            turns.pass();
+            Attempt { kernels: Vec::new(), ending, lost_gpu: false }
         };
-        let result = unwinding(|| inputs.multiply(case, &plan, backend));
+        let (backend, plan) = match self.prepare(case, fatal) {
+            Ok(prepared) => prepared,
+            Err(ending) => return not_run(ending),
+        };
+        let run = match unwinding(|| case.prepare(&plan, backend)) {
+            Ok(run) => run,
+            Err(error) => return not_run(ending_of(&plan.label, &error)),
+        };
+        turns.wait_for(index);
+        let result = unwinding(run);
         let lost_gpu = result.is_err() && self.own.gpu().is_some() && self.own.upload(&[0]).is_err();
         if !lost_gpu {
             turns.pass();
         }
-        let verdict = unwinding(|| inputs.conclude(case, &result?, backend));
+        let verdict = result.and_then(unwinding);
         let ending = verdict.map_or_else(|error| ending_of(&plan.label, &error), |()| Ending::Passed);
         Attempt { kernels: kernels(&plan), ending, lost_gpu }
     }

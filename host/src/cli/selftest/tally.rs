@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use lab::conformance::Case;
+use lab::conformance::AnyCase;
 use lab::output::{Table, print_json};
 use runtime::backend::Backend;
 use serde::{Deserialize, Serialize};
@@ -52,8 +52,8 @@ impl Tally {
     }
 
     /// Returns the lines to print now, if the case failed.
-    pub fn add(&mut self, case: &Case, kernels: Vec<String>, ending: Ending) -> Option<String> {
-        let name = case.subject.variant.name();
+    pub fn add(&mut self, case: &AnyCase, kernels: Vec<String>, ending: Ending) -> Option<String> {
+        let name = case.subject();
         let row = self.variants.iter().position(|(known, _)| known == name).unwrap_or(self.variants.len());
         if row == self.variants.len() {
             self.variants.push((name.into(), Counts::default()));
