@@ -17,7 +17,6 @@
 //! ```
 
 mod accuracy;
-#[cfg(any(test, feature = "attention"))]
 #[doc(hidden)]
 pub mod attention;
 mod blocks;

@@ -7,7 +7,7 @@
 // Loops of constant length are unrolled, and their index then names a register.
 #![allow(clippy::needless_range_loop)]
 
-#[cfg(any(feature = "attention", all(target_arch = "nvptx64", feature = "entries")))]
+#[cfg(any(not(target_arch = "nvptx64"), feature = "entries"))]
 #[doc(hidden)]
 pub mod attention;
 pub mod device;

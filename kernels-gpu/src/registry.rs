@@ -51,8 +51,23 @@ static ROWS: Rows = &[
     crate::primitives::KERNELS,
 ];
 
+static ATTENTION: Rows = {
+    use crate::attention::{flash, hopper, mma, naive, passes};
+    &[
+        naive::KERNELS,
+        flash::KERNELS,
+        family!(mma::FAMILY),
+        family!(hopper::FORWARD),
+        family!(hopper::BACKWARD),
+        family!(hopper::BACKWARD_KEYS),
+        family!(hopper::BACKWARD_QUERIES),
+        hopper::passes::KERNELS,
+        passes::KERNELS,
+    ]
+};
+
 /// The rows of each operation other than a plain product.
-static OPERATIONS: &[Rows] = &[];
+static OPERATIONS: &[Rows] = &[ATTENTION];
 
 /// Every kernel that is compiled to PTX.
 pub fn kernels() -> impl Iterator<Item = &'static KernelInfo> {

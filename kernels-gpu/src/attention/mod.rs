@@ -19,8 +19,6 @@ mod order;
 mod panel;
 pub mod passes;
 mod problem;
-#[cfg(not(target_arch = "nvptx64"))]
-pub mod registry;
 mod softmax;
 
 pub use self::heads::{Heads, Integers, Mask, MaskKind};

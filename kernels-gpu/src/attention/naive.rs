@@ -80,4 +80,4 @@ kernel! {
     pub static PRODUCT: Kernel<Naive> = product, "attention_naive_product", Needs::threads(THREADS)
 }
 
-pub(super) static KERNELS: &[&KernelInfo] = &[&SCORES.info, &SOFTMAX.info, &PRODUCT.info];
+pub(crate) static KERNELS: &[&KernelInfo] = &[&SCORES.info, &SOFTMAX.info, &PRODUCT.info];

@@ -201,5 +201,5 @@ kernel! {
     pub static CLEAR: Kernel<Clear> = clear, "attention_clear", NEEDS
 }
 
-pub(super) static KERNELS: &[&KernelInfo] =
+pub(crate) static KERNELS: &[&KernelInfo] =
     &[&PREPARE.info, &PREPARE_SM90.info, &COMBINE.info, &COMBINE_SM90.info, &COPY.info, &CLEAR.info];

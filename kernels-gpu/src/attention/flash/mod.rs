@@ -55,4 +55,4 @@ kernel! {
     pub static FORWARD: Kernel<Tiles> = flash, "attention_flash", NEEDS
 }
 
-pub(super) static KERNELS: &[&KernelInfo] = &[&FORWARD.info, &QUERIES.info, &KEYS.info];
+pub(crate) static KERNELS: &[&KernelInfo] = &[&FORWARD.info, &QUERIES.info, &KEYS.info];

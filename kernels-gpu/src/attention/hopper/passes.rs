@@ -140,4 +140,4 @@ kernel! {
     pub static AFTER: Kernel<Pass> = after, "attention_hopper_after", NEEDS
 }
 
-pub(in crate::attention) static KERNELS: &[&KernelInfo] = &[&BEFORE.info, &AFTER.info];
+pub(crate) static KERNELS: &[&KernelInfo] = &[&BEFORE.info, &AFTER.info];

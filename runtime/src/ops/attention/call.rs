@@ -1,15 +1,15 @@
 //! One call of attention, forward or backward.
 
 use super::Problem;
-use super::array::{Array, Arrays, Name};
-use crate::op::{Op, Operand};
+use super::name::{Name, Tensors};
+use crate::op::{Op, Operand, Tensor};
 use crate::plan::Scalars;
 use crate::{Error, Result};
 
 /// O = softmax(scale · Q·Kᵀ + mask) · V, or its gradients. A query that sees no key gives zeros.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
-    pub(super) arrays: Arrays,
+    pub(super) tensors: Tensors,
     pub(super) scale: f32,
     pub(super) window: [Option<u32>; 2],
     pub(super) causal: bool,
@@ -17,16 +17,16 @@ pub struct Call {
 }
 
 impl Call {
-    /// Full attention, scaled by one over the root of the head size. K and V may have fewer heads than Q, each
-    /// serving consecutive ones.
-    pub fn new(q: Array, k: Array, v: Array, out: Array) -> Self {
-        let scale = (q.extents[3].max(1) as f32).sqrt().recip();
-        let blank = Self { arrays: [None; _], scale, window: [None; 2], causal: false, repeatable: false };
+    /// Full attention on tensors of `[batch, heads, length, size]`, scaled by one over the root of the size. K and V may
+    /// have fewer heads than Q, each serving consecutive ones.
+    pub fn new(q: Tensor, k: Tensor, v: Tensor, out: Tensor) -> Self {
+        let scale = (q.extents()[3].max(1) as f32).sqrt().recip();
+        let blank = Self { tensors: [None; _], scale, window: [None; 2], causal: false, repeatable: false };
         blank.with(Name::Q, q).with(Name::K, k).with(Name::V, v).with(Name::Out, out)
     }
 
-    fn with(mut self, name: Name, array: Array) -> Self {
-        self.arrays[name as usize] = Some(array);
+    fn with(mut self, name: Name, tensor: Tensor) -> Self {
+        self.tensors[name as usize] = Some(tensor);
         self
     }
 
@@ -45,30 +45,33 @@ impl Call {
         Self { window: [left, right], ..self }
     }
 
-    /// With a mask of batch × head × query × key, in which an extent of one broadcasts. If it is boolean, true
-    /// attends; otherwise it is added to the scores.
-    pub fn mask(self, mask: Array) -> Self {
+    /// With a mask that broadcasts to `[batch, heads, queries, keys]`. If it is boolean, true attends; otherwise it is
+    /// f32 or of Q's type, and added to the scores.
+    pub fn mask(self, mask: Tensor) -> Self {
         self.with(Name::Mask, mask)
     }
 
-    /// Only so many of each sequence's keys are in use. A length beyond the keys counts as all of them.
-    pub fn key_lengths(self, lengths: Array) -> Self {
+    /// Only so many of each sequence's keys are in use: a vector of i32. A length beyond the keys counts as all of them.
+    pub fn key_lengths(self, lengths: Tensor) -> Self {
         self.with(Name::KeyLengths, lengths)
     }
 
-    /// The rows are packed sequences, which start at these offsets; one more says where the last ends. An offset that
-    /// falls counts as the greatest before it, and one that overshoots as the end. Rows of no sequence give zeros.
-    pub fn packed(self, query_offsets: Array, key_offsets: Array) -> Self {
+    /// The tensors are `[tokens, heads, size]`, and hold sequences that start at these offsets, which are vectors of i32;
+    /// one more says where the last ends.
+    ///
+    /// An offset that falls counts as the greatest before it, and one that overshoots as the end. Rows of no sequence
+    /// give zeros.
+    pub fn packed(self, query_offsets: Tensor, key_offsets: Tensor) -> Self {
         self.with(Name::QueryOffsets, query_offsets).with(Name::KeyOffsets, key_offsets)
     }
 
-    /// Also gives each query's log-sum-exp, as one column of f32. It is −∞ for a query that sees no key.
-    pub fn lse(self, lse: Array) -> Self {
+    /// Also gives each query's log-sum-exp: f32 in Q's shape without the last axis, and −∞ for a query that sees no key.
+    pub fn lse(self, lse: Tensor) -> Self {
         self.with(Name::Lse, lse)
     }
 
     /// The backward pass of this call, which reads its output and log-sum-exp, and writes dQ, dK and dV.
-    pub fn backward(self, d_out: Array, [d_q, d_k, d_v]: [Array; 3]) -> Self {
+    pub fn backward(self, d_out: Tensor, [d_q, d_k, d_v]: [Tensor; 3]) -> Self {
         self.with(Name::DOut, d_out).with(Name::DQ, d_q).with(Name::DK, d_k).with(Name::DV, d_v)
     }
 
@@ -83,16 +86,13 @@ impl Op for Call {
     type Operands = [Operand; Name::ALL.len()];
 
     fn operands(&self) -> Self::Operands {
-        let backward = self.arrays[Name::DOut as usize].is_some();
-        Name::ALL.map(|name| name.operand(self.arrays[name as usize], backward))
+        let backward = self.tensors[Name::DOut as usize].is_some();
+        Name::ALL.map(|name| name.operand(self.tensors[name as usize], backward))
     }
 
     fn on(&self, operands: &Self::Operands) -> Self {
-        let moved = |place: usize| {
-            let (Array { kind, extents, .. }, operand) = (self.arrays[place]?, &operands[place]);
-            Some(Array::new(operand.address, kind, extents, std::array::from_fn(|axis| operand.axes()[axis].stride)))
-        };
-        Self { arrays: std::array::from_fn(moved), ..*self }
+        let moved = |place: usize| self.tensors[place].map(|tensor| tensor.on(&operands[place]));
+        Self { tensors: std::array::from_fn(moved), ..*self }
     }
 
     fn scalars(&self) -> Scalars {

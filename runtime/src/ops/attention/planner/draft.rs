@@ -7,7 +7,7 @@ use kernels_gpu::layout::Divisor;
 
 use super::cost::{LAUNCH_US, combine_us, product};
 use super::job::{Job, Place};
-use crate::ops::attention::array::Name;
+use crate::ops::attention::name::Name;
 use crate::plan::{Arguments, Launch, Plan, Role};
 use crate::{Card, DType};
 

@@ -9,7 +9,7 @@ use super::cost::{LAUNCH_US, Pace, team};
 use super::draft::{Draft, per_tile};
 use super::job::{Job, Place};
 use super::member;
-use crate::ops::attention::array::Name;
+use crate::ops::attention::name::Name;
 use crate::plan::{Arguments, Launch, Plan, Role, Setting};
 use crate::{Card, DType};
 

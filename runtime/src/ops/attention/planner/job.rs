@@ -6,8 +6,9 @@ use kernels_gpu::device::Global;
 use kernels_gpu::layout::Divisor;
 
 use crate::DType;
+use crate::op::Kind;
 use crate::ops::attention::Problem;
-use crate::ops::attention::array::{Kind, Name};
+use crate::ops::attention::name::Name;
 use crate::plan::{Arguments, Plan};
 
 #[derive(Clone, Copy, Debug)]
@@ -98,16 +99,17 @@ impl std::ops::IndexMut<Name> for Job {
 
 impl Job {
     pub fn of(problem: &Problem) -> Self {
-        let place = |name| {
-            let Some(array) = problem.array(name) else { return Place::ABSENT };
-            let dtype = if let Kind::Float(dtype) = array.kind { dtype } else { DType::F32 };
+        let place = |name: Name| {
+            let Some(tensor) = problem.tensor(name) else { return Place::ABSENT };
+            let dtype = if let Kind::Float(dtype) = tensor.kind { dtype } else { DType::F32 };
             // Only an empty array's strides can overflow, and they are never used.
-            let strides = array.strides.map(|stride| stride.checked_mul(array.kind.size() as u64).unwrap_or(0));
-            Place { base: Base::Operand(name), heads: Heads { address: array.address, strides, dtype } }
+            let strides = name.layout(&tensor, problem.is_packed())[1]
+                .map(|stride| stride.checked_mul(tensor.kind.size() as u64).unwrap_or(0));
+            Place { base: Base::Operand(name), heads: Heads { address: tensor.address, strides, dtype } }
         };
-        let mask = problem.array(Name::Mask).map(|mask| mask.kind == Kind::Bool);
+        let mask = problem.tensor(Name::Mask).map(|mask| mask.kind == Kind::Bool);
         let mask = mask.map_or(MaskKind::None, |boolean| if boolean { MaskKind::Boolean } else { MaskKind::Added });
-        let sequences = problem.sequences() + if problem.has(Name::QueryOffsets) { 2 } else { 0 };
+        let sequences = problem.sequences() + if problem.is_packed() { 2 } else { 0 };
         let Problem { dtype, batch, heads, rows, size, window, .. } = *problem;
         let (places, recent) = (Name::ALL.map(place), kernels::Problem::NO_LIMIT);
         Self { places, starts: Place::ABSENT, mask, dtype, batch, sequences, heads, rows, size, window, recent }

@@ -10,7 +10,7 @@ use kernels_gpu::attention::Member;
 
 use self::draft::Draft;
 use self::job::Job;
-use super::array::Name;
+use super::name::Name;
 use super::{Problem, Variant};
 use crate::op::{Effort, Plannable};
 use crate::plan::Plan;
