@@ -8,12 +8,13 @@
 //! | f16, bf16 | Four roundings, since the weights are rounded before they are used | The element's own |
 //!
 //! Scores are f32 too, and an error in one is a relative error in its weight. So the tolerance grows by 2⁻²¹ of the
-//! largest score, which matters once that is in the hundreds. An element with no terms must be exactly zero.
+//! largest score, which matters once that is in the hundreds. An element with no terms must be exactly zero. Rows
+//! outside a sample must hold no NaN, which is what the lab puts in a result beforehand.
 
 use std::fmt;
 
 use crate::Element;
-use crate::tensor::{Tensor, places};
+use crate::tensor::Tensor;
 
 /// One element of a result, as it is added up.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +30,13 @@ impl Sum {
         self.squares += (coarseness * f64::from(x)).powi(2);
     }
 
+    #[inline(never)]
+    pub fn dot(a: &[f32], b: &[f32], factor: f64) -> Self {
+        let mut sum = Self::default();
+        a.iter().map(|&a| f64::from(a) * factor).zip(b).for_each(|(a, &b)| sum.add(a, a, b));
+        sum
+    }
+
     pub fn scale(self) -> f64 {
         self.value.abs().max(self.squares.sqrt())
     }
@@ -40,7 +48,8 @@ pub struct Expected {
     name: &'static str,
     element: Element,
     extents: [usize; 4],
-    sums: Vec<Sum>,
+    /// Each with its batch, head and row.
+    rows: Vec<([usize; 3], Vec<Sum>)>,
     tolerance: f64,
 }
 
@@ -54,10 +63,8 @@ pub struct Verdict {
     pub max_error: f64,
     /// What `max_error` may reach.
     pub tolerance: f64,
-    /// The norm of all errors over the norm of the reference, for comparing one implementation with another.
-    pub relative_error: f64,
-    /// The place of the largest error, what the result holds there, and what the reference does.
-    pub worst: Option<([usize; 4], f32, f64)>,
+    /// The place of the largest error, what the result holds there, and what the reference does, if it is known.
+    pub worst: Option<([usize; 4], f32, Option<f64>)>,
 }
 
 impl Expected {
@@ -65,40 +72,39 @@ impl Expected {
         name: &'static str,
         element: Element,
         extents: [usize; 4],
-        sums: Vec<Sum>,
+        rows: Vec<([usize; 3], Vec<Sum>)>,
         top_score: f64,
     ) -> Self {
         let tolerance = if element.size() == 2 { 4.0 * element.rounding_at(1.0) } else { 1e-4 };
-        Self { name, element, extents, sums, tolerance: tolerance + top_score * 2f64.powi(-21) }
+        Self { name, element, extents, rows, tolerance: tolerance + top_score * 2f64.powi(-21) }
     }
 
-    /// The result, rounded once to its type.
-    pub fn rounded(&self) -> Tensor {
-        let mut sums = self.sums.iter();
-        Tensor::from_fn(self.extents, |_| sums.next().map_or(0.0, |sum| self.element.round(sum.value)))
+    /// The whole result, rounded once to its type.
+    #[cfg(test)]
+    pub(super) fn rounded(&self) -> Tensor {
+        let sums = self.rows.iter().flat_map(|(_, row)| row);
+        Tensor::new(self.extents, sums.map(|sum| self.element.round(sum.value)).collect())
     }
 
     /// Checks a result. Panics if it has the wrong extents.
     pub fn check(&self, result: &Tensor) -> Verdict {
         assert_eq!(result.extents(), self.extents, "the extents of {}", self.name);
-        let (mut max_error, mut worst, mut errors, mut squares) = (0.0, None, 0.0, 0.0);
-        let mut places = places(self.extents);
-        for row in self.sums.chunks(self.extents[3].max(1)) {
-            let row_scale = row.iter().map(|sum| sum.scale()).fold(0.0, f64::max);
-            for (sum, place) in row.iter().zip(&mut places) {
-                let got = result.get(place);
+        let (mut max_error, mut worst, [batches, heads, rows, cols]) = (0.0, None, self.extents);
+        for &([batch, head, row], ref sums) in &self.rows {
+            let row_scale = sums.iter().map(|sum| sum.scale()).fold(0.0, f64::max);
+            for (col, (sum, &got)) in sums.iter().zip(result.row(batch, head, row)).enumerate() {
                 let error = self.error(got, sum.value, if self.element.size() == 2 { sum.scale() } else { row_scale });
                 if error > max_error {
-                    (max_error, worst) = (error, Some((place, got, sum.value)));
-                }
-                if sum.value.is_finite() {
-                    errors += (f64::from(got) - sum.value).powi(2);
-                    squares += sum.value.powi(2);
+                    (max_error, worst) = (error, Some(([batch, head, row, col], got, Some(sum.value))));
                 }
             }
         }
-        let relative_error = if errors == 0.0 { 0.0 } else { (errors / squares).sqrt() };
-        Verdict { name: self.name, max_error, tolerance: self.tolerance, relative_error, worst }
+        let is_sample = self.rows.len() < batches * heads * rows;
+        if let Some(at) = result.values().iter().position(|value| value.is_nan()).filter(|_| is_sample) {
+            let place = [at / cols / rows / heads, at / cols / rows % heads, at / cols % rows, at % cols];
+            (max_error, worst) = (f64::INFINITY, Some((place, f32::NAN, None)));
+        }
+        Verdict { name: self.name, max_error, tolerance: self.tolerance, worst }
     }
 
     /// Never NaN, so that no comparison can let one through.
@@ -125,7 +131,10 @@ impl fmt::Display for Verdict {
         let word = if self.passed() { "passed" } else { "FAILED" };
         write!(f, "{name} {word}: error {max_error:.1e}, tolerance {tolerance:.1e}")?;
         match worst {
-            Some((place, got, value)) if !self.passed() => write!(f, "; worst {place:?} = {got:e} for {value:.7e}"),
+            Some((place, got, None)) => write!(f, "; {place:?} = {got}"),
+            Some((place, got, Some(value))) if !self.passed() => {
+                write!(f, "; worst {place:?} = {got:e} for {value:.7e}")
+            }
             _ => Ok(()),
         }
     }

@@ -3,6 +3,7 @@
 //! Each implements [`Workload`]. A [`Job`] is one problem of any of them, written as `NAME:KEY=VALUE,FLAG,…`, and is all
 //! that the commands know.
 
+mod attention;
 mod cases;
 mod data;
 mod job;
@@ -23,7 +24,7 @@ pub use self::task::Operation;
 use crate::results::CheckRecord;
 
 /// Every operation.
-pub static OPERATIONS: &[Operation] = &[];
+pub static OPERATIONS: &[Operation] = &[Operation::of::<attention::Attention>()];
 
 /// The values of a call's operands, by their places. Each has its operand's extents, led by ones.
 pub type Values = Vec<Option<Tensor>>;

@@ -7,5 +7,7 @@ mod problem;
 mod variant;
 
 pub use self::call::Call;
+#[doc(hidden)]
+pub use self::name::Name;
 pub use self::problem::Problem;
 pub use self::variant::Variant;

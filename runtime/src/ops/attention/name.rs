@@ -4,7 +4,8 @@ use crate::op::{Access, Operand, Tensor};
 
 /// An operand's place in a call's list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Name {
+#[allow(missing_docs)]
+pub enum Name {
     Q,
     K,
     V,
@@ -21,13 +22,14 @@ pub(super) enum Name {
 }
 
 impl Name {
+    /// In the list's order.
     pub const ALL: [Self; 13] = {
         use Name::*;
         [Q, K, V, Out, Lse, Mask, KeyLengths, QueryOffsets, KeyOffsets, DOut, DQ, DK, DV]
     };
 
     /// As messages spell it.
-    pub fn text(self) -> &'static str {
+    pub(super) fn text(self) -> &'static str {
         match self {
             Self::Q => "Q",
             Self::K => "K",
@@ -45,17 +47,17 @@ impl Name {
         }
     }
 
-    pub fn is_written(self, backward: bool) -> bool {
+    pub(super) fn is_written(self, backward: bool) -> bool {
         matches!(self, Self::DQ | Self::DK | Self::DV) || (matches!(self, Self::Out | Self::Lse) && !backward)
     }
 
-    pub fn operand(self, tensor: Option<Tensor>, backward: bool) -> Operand {
+    pub(super) fn operand(self, tensor: Option<Tensor>, backward: bool) -> Operand {
         let access = if self.is_written(backward) { Access::Write } else { Access::Read };
         tensor.map_or(Operand::absent(self.text()), |tensor| tensor.operand(self.text(), access))
     }
 
     /// Which of batch, head, row and column each of its axes is.
-    pub fn axes(self, packed: bool) -> &'static [usize] {
+    pub(super) fn axes(self, packed: bool) -> &'static [usize] {
         match (self, packed) {
             (Self::KeyLengths | Self::QueryOffsets | Self::KeyOffsets, _) => &[2],
             (Self::Lse, false) => &[0, 1, 2],
@@ -66,7 +68,7 @@ impl Name {
     }
 
     /// The tensor's extents and strides as batch × head × row × column. Packed sequences are one batch.
-    pub fn layout(self, tensor: &Tensor, packed: bool) -> [[u64; 4]; 2] {
+    pub(super) fn layout(self, tensor: &Tensor, packed: bool) -> [[u64; 4]; 2] {
         let (mut extents, mut strides, axes) = ([1; 4], [0; 4], self.axes(packed));
         for (&axis, given) in axes.iter().zip(4 - axes.len()..) {
             (extents[axis], strides[axis]) = (tensor.extents()[given], tensor.steps()[given]);
