@@ -52,7 +52,7 @@ impl Verdict {
         self.failed == 0
     }
 
-    fn merge(self, other: Self) -> Self {
+    pub(crate) fn merge(self, other: Self) -> Self {
         let worse = if other.max_error > self.max_error { other } else { self };
         Self { compared: self.compared + other.compared, failed: self.failed + other.failed, ..worse }
     }

@@ -23,6 +23,8 @@ mod blocks;
 mod check;
 mod element;
 mod fill;
+#[doc(hidden)]
+pub mod fp8;
 mod matrix;
 mod product;
 mod sums;

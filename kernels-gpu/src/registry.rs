@@ -66,8 +66,10 @@ static ATTENTION: Rows = {
     ]
 };
 
+static FP8: Rows = &[&[&gemm::fp8::widening::KERNEL.info], gemm::fp8::quantize::KERNELS];
+
 /// The rows of each operation other than a plain product.
-static OPERATIONS: &[Rows] = &[ATTENTION];
+static OPERATIONS: &[Rows] = &[ATTENTION, FP8];
 
 /// Every kernel that is compiled to PTX.
 pub fn kernels() -> impl Iterator<Item = &'static KernelInfo> {

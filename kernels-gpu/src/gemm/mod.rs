@@ -4,6 +4,8 @@ mod bands;
 mod blocks;
 pub mod coalesced;
 pub mod double_buffered;
+#[doc(hidden)]
+pub mod fp8;
 pub mod gemv;
 pub mod hopper;
 pub mod mma;

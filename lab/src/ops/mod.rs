@@ -7,6 +7,8 @@ mod attention;
 mod cases;
 mod data;
 mod job;
+mod quantize;
+mod scaled;
 mod settings;
 mod spacing;
 mod task;
@@ -24,7 +26,11 @@ pub use self::task::Operation;
 use crate::results::CheckRecord;
 
 /// Every operation.
-pub static OPERATIONS: &[Operation] = &[Operation::of::<attention::Attention>()];
+pub static OPERATIONS: &[Operation] = &[
+    Operation::of::<attention::Attention>(),
+    Operation::of::<scaled::Scaled>(),
+    Operation::of::<quantize::Quantize>(),
+];
 
 /// The values of a call's operands, by their places. Each has its operand's extents, led by ones.
 pub type Values = Vec<Option<Tensor>>;

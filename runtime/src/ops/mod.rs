@@ -2,3 +2,5 @@
 
 pub mod attention;
 pub mod gemm;
+pub mod quantize;
+pub mod scaled;

@@ -1,6 +1,6 @@
 //! Floating point. All but `GpuFloat` is an **addition**: the element types that memory holds, whose sums are f32.
 
-pub use super::isa::{ex2_approx as exp2, fma, lg2_approx as log2, rcp_approx as reciprocal};
+pub use super::isa::{ex2_approx as exp2, fma, lg2_approx as log2, pack_fp8, rcp_approx as reciprocal};
 use super::{Plain, isa};
 #[cfg(feature = "full")]
 pub use crate::full::float_extras::*;

@@ -28,6 +28,20 @@ pub fn multiply<T: Element, const REGS: usize, const A_MN: u32, const B_MN: u32>
     }
 }
 
+/// [`multiply`] for FP8, which is contiguous along k. `A` and `B` are the operands' bits of exponent: 4 or 5.
+///
+/// A card keeps only about 14 bits of these sums, so long ones should move to other registers now and then.
+#[inline]
+#[track_caller]
+pub fn multiply_fp8<const REGS: usize, const A: u32, const B: u32>(
+    acc: &mut [f32; REGS],
+    a: u64,
+    b: u64,
+    accumulate: bool,
+) {
+    isa::wgmma_fp8::<REGS, A, B>(acc, a, b, accumulate);
+}
+
 /// [`multiply`] for tf32, with A in registers. Of its warp's 16 rows and 8 of k, lane `4r + q` has `[r, q]`,
 /// `[r + 8, q]`, `[r, q + 4]` and `[r + 8, q + 4]`. Load them before the [`fence`].
 #[inline]

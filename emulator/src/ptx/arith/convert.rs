@@ -121,6 +121,13 @@ fn rounded(arith: &Arith, exact: Exact) -> u64 {
     if to == Tf32 { bits << 13 } else { bits }
 }
 
+/// Half of `cvt.rn.satfinite` to a pair of FP8, for a value that is not a NaN.
+pub(crate) fn round_to_fp8(pair: Type, value: f32) -> u16 {
+    let format = Format::of(pair);
+    let bits = format.round(Exact::of(value.into()), Rounding::Nearest, false);
+    (bits - u64::from(format.magnitude(bits) == format.infinity())) as u16
+}
+
 fn between_floats(arith: &Arith, bits: u64, value: f64) -> u64 {
     let (to, from) = (Format::of(arith.result), Format::of(arith.sources[0]));
     if value.is_nan() && (to == Format::F64 || from == Format::F64) && !arith.has(Flag::Saturate) {

@@ -14,6 +14,7 @@ mod soft;
 mod types;
 mod video;
 
+pub(crate) use convert::round_to_fp8;
 use modifiers::{Flag, Flags, Modifiers};
 use soft::Rounding;
 pub use types::Type;

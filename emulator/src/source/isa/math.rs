@@ -2,6 +2,7 @@
 
 use half::{bf16, f16};
 
+use crate::ptx::arith::{Type, round_to_fp8};
 use crate::source::schedule::step;
 
 /// `fma.rn.f32`
@@ -51,6 +52,15 @@ pub fn pack_f16(low: f32, high: f32) -> u32 {
 pub fn pack_bf16(low: f32, high: f32) -> u32 {
     let round = |value| bf16::from_f32(value).to_bits();
     u32::from(narrow(low, round)) | u32::from(narrow(high, round)) << 16
+}
+
+/// `cvt.rn.satfinite.e4m3x2.f32`, or the same to e5m2.
+#[track_caller]
+pub fn pack_fp8<const EXPONENT: u32>(low: f32, high: f32) -> u16 {
+    const { assert!(matches!(EXPONENT, 4 | 5)) };
+    let round = |value| round_to_fp8(if EXPONENT == 4 { Type::E4m3x2 } else { Type::E5m2x2 }, value);
+    let [low, high] = [low, high].map(|value| narrow(value, round) & if value.is_nan() { 0x7f } else { 0xff });
+    low | high << 8
 }
 
 /// The hardware turns every NaN into the same one, so this is the last chance to notice an unfinished `wgmma`'s.

@@ -38,6 +38,20 @@ pub fn wgmma_from_registers_as<const REGS: usize, const INPUT: u32, const B_MN: 
     issue(acc, product(const { Input::numbered(INPUT) }, None, (b, B_MN == 1), accumulate), a);
 }
 
+/// The same for FP8 in shared memory, with so many bits of exponent.
+#[inline(always)]
+#[track_caller]
+pub fn wgmma_fp8<const REGS: usize, const A: u32, const B: u32>(
+    acc: &mut [f32; REGS],
+    a: u64,
+    b: u64,
+    accumulate: bool,
+) {
+    const { assert!(REGS > 0 && REGS <= 128 && REGS.is_multiple_of(4) && matches!((A, B), (4 | 5, 4 | 5))) };
+    let inputs = [A, B].map(|bits| if bits == 4 { Input::E4m3 } else { Input::E5m2 });
+    issue(acc, Product { inputs, ..product(inputs[0], Some((a, false)), (b, false), accumulate) }, [0; 4]);
+}
+
 #[inline]
 fn product(input: Input, a: Option<(u64, bool)>, b: (u64, bool), accumulate: bool) -> Product {
     Product { inputs: [input; 2], output: Output::F32, negate: false, a, b, accumulate }

@@ -30,6 +30,13 @@ pub fn pack_bf16(low: f32, high: f32) -> u32 {
     pure!("cvt.rn.bf16x2.f32 {}, {}, {};", reg32, in(reg32) high, in(reg32) low)
 }
 
+/// Rounds two values to FP8 with `EXPONENT` bits of exponent, 4 or 5. Too large a value saturates. Needs sm_89.
+#[inline(always)]
+pub fn pack_fp8<const EXPONENT: u32>(low: f32, high: f32) -> u16 {
+    pure!("cvt.rn.satfinite.e{e}m{m}x2.f32 {}, {}, {};", reg16, in(reg32) high, in(reg32) low,
+          e = const EXPONENT, m = const 7 - EXPONENT)
+}
+
 /// 2ˣ, to about two units in the last place. A subnormal result is zero.
 #[inline(always)]
 pub fn ex2_approx(x: f32) -> f32 {

@@ -112,6 +112,27 @@ pub fn wgmma_from_registers_as<const REGS: usize, const INPUT: u32, const B_MN: 
     by_width!(typed, REGS);
 }
 
+/// [`wgmma`] for FP8, which is always contiguous along k. `A` and `B` are the operands' bits of exponent: 4 or 5.
+#[inline(always)]
+pub fn wgmma_fp8<const REGS: usize, const A: u32, const B: u32>(
+    acc: &mut [f32; REGS],
+    a: u64,
+    b: u64,
+    accumulate: bool,
+) {
+    let acc = acc.as_mut_slice();
+    macro_rules! instruction {
+        ($n:literal, $($i:literal)*) => {
+            ptx!(concat!("{{ .reg .pred p; setp.ne.b32 p, {keep}, 0; wgmma.mma_async.sync.aligned.m64n", $n,
+                         "k32.f32.e{ae}m{am}.e{be}m{bm} {{{0}", $(",{", $i, "}",)* "}}, {a}, {b}, p, 1, 1; }}"),
+                 inout(reg32) acc[0], $(inout(reg32) acc[$i],)*
+                 a = in(reg64) a, b = in(reg64) b, keep = in(reg32) u32::from(accumulate),
+                 ae = const A, am = const 7 - A, be = const B, bm = const 7 - B)
+        };
+    }
+    by_width!(instruction, REGS);
+}
+
 /// Comes before the first `wgmma`, and after any other use of its accumulators.
 #[inline(always)]
 pub fn wgmma_fence() {

@@ -1,0 +1,7 @@
+//! The product of two FP8 matrices, each with scales: one in all, one for each row or column, or one for each block.
+
+mod call;
+mod operands;
+mod planner;
+
+pub use self::call::{Call, Problem};
