@@ -58,7 +58,7 @@ impl Verdict {
     }
 
     /// This verdict, which must be blank, after comparing one block.
-    fn judge(mut self, block: &Block, expected: &[Expected], c: View) -> Self {
+    pub(crate) fn judge(mut self, block: &Block, expected: &[Expected], c: View) -> Self {
         for ((row, col), &expected) in block.places().zip(expected) {
             let got = c.get(row, col);
             let error = error(got, expected, c.element());

@@ -25,6 +25,8 @@ mod element;
 mod fill;
 #[doc(hidden)]
 pub mod fp8;
+#[doc(hidden)]
+pub mod linear;
 mod matrix;
 mod product;
 mod sums;

@@ -8,6 +8,8 @@ pub mod double_buffered;
 pub mod fp8;
 pub mod gemv;
 pub mod hopper;
+#[doc(hidden)]
+pub mod linear;
 pub mod mma;
 pub mod naive;
 mod operands;

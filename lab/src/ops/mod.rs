@@ -7,6 +7,7 @@ mod attention;
 mod cases;
 mod data;
 mod job;
+mod linear;
 mod quantize;
 mod scaled;
 mod settings;
@@ -30,6 +31,7 @@ pub static OPERATIONS: &[Operation] = &[
     Operation::of::<attention::Attention>(),
     Operation::of::<scaled::Scaled>(),
     Operation::of::<quantize::Quantize>(),
+    Operation::of::<linear::Linear>(),
 ];
 
 /// The values of a call's operands, by their places. Each has its operand's extents, led by ones.

@@ -2,5 +2,6 @@
 
 pub mod attention;
 pub mod gemm;
+pub mod linear;
 pub mod quantize;
 pub mod scaled;

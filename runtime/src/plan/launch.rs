@@ -25,7 +25,7 @@ pub struct Arguments<'a> {
     pub scalars: Scalars,
     /// The address of the plan's scratch memory.
     pub scratch: u64,
-    encode: Encode<'a>,
+    pub(super) encode: Encode<'a>,
 }
 
 impl<'a> Arguments<'a> {
@@ -132,6 +132,8 @@ pub struct Launch {
     /// What `binder` makes. Safe code can change `kernel` to one that takes something else.
     pub(crate) parameter_type: ParameterType,
     pub(crate) binder: Binder,
+    /// What its planner tells one that builds on its plan.
+    pub(crate) detail: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Launch {
@@ -152,6 +154,7 @@ impl Launch {
             overlaps: false,
             estimate_us: 0.0,
             cost: None,
+            detail: None,
             role: Role::Main,
             family: kernel.info.name,
             settings: Vec::new(),

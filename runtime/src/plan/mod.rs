@@ -1,6 +1,7 @@
 //! A list of launches that computes an operation. Both back ends run the same plan.
 
 mod launch;
+mod nest;
 
 use kernels_gpu::KernelInfo;
 

@@ -58,7 +58,9 @@ impl Partials {
             let (partials, gate) = (place.bind(bindings), Place::gate(gate, bindings));
             Reduce { partials, quads, strip, rows, parts, order, first_tile, c: c.output(bindings), gate }
         });
-        launch.overlapping().in_role(Role::Reduce)
+        // A layer's epilogue takes this launch's place.
+        let detail = gate.is_none().then(|| Box::new((self, c)) as _);
+        Launch { detail, ..launch }.overlapping().in_role(Role::Reduce)
     }
 
     /// Appends that launch. Its estimate includes writing the partial sums.

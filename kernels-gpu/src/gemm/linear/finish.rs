@@ -1,0 +1,130 @@
+//! An epilogue's operands and outputs in global memory, with any strides and types.
+
+use core::array::from_fn;
+
+use super::{Element, MOST_OPERANDS};
+use crate::device::float::{Bf16, DType, Element as _, F16};
+use crate::device::{Global, Plain};
+
+/// A value for each element of the output. A vector has a stride of zero.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Array {
+    /// Null if the call has none.
+    pub data: Global<u8>,
+    /// Elements from one row to the next, and from one column to the next.
+    pub strides: [u64; 2],
+    /// Never `Tf32`.
+    pub dtype: DType,
+    /// Whether rows are contiguous, and start at multiples of four elements' size.
+    pub has_quads: bool,
+}
+
+impl Array {
+    /// Reads as zeros.
+    pub const ABSENT: Self = Self { data: Global::new(0), strides: [0; 2], dtype: DType::F32, has_quads: false };
+
+    /// Whether the call has it.
+    #[inline]
+    pub fn is_there(&self) -> bool {
+        self.data.address() != 0
+    }
+
+    #[inline]
+    pub(super) fn at<T: Plain>(&self, [row, col]: [u32; 2]) -> Global<T> {
+        self.data.cast().at(u64::from(row) * self.strides[0] + u64::from(col) * self.strides[1])
+    }
+
+    /// The bits of up to four neighbours in a row, from a multiple of four on. Nothing waits for them until they are
+    /// [widened](Self::widen).
+    #[inline]
+    pub(super) fn read_quad(&self, at: [u32; 2], count: u32) -> [u32; 4] {
+        if !self.is_there() {
+            [0; 4]
+        } else if self.dtype == DType::F32 {
+            self.quad::<u32>(at, count)
+        } else {
+            self.quad::<u16>(at, count).map(u32::from)
+        }
+    }
+
+    #[inline]
+    fn quad<T: Plain + Default>(&self, at: [u32; 2], count: u32) -> [T; 4] {
+        let first = self.at::<T>(at);
+        if self.has_quads && count >= 4 {
+            return first.cast().read(0);
+        }
+        from_fn(|i| if (i as u32) < count { first.read(i as u64 * self.strides[1]) } else { T::default() })
+    }
+
+    #[inline]
+    pub(super) fn widen<const N: usize>(&self, bits: [u32; N]) -> [f32; N] {
+        if self.dtype == DType::F16 {
+            return from_fn(|i| F16(bits[i] as u16).to_f32());
+        }
+        let shift = if self.dtype == DType::Bf16 { 16 } else { 0 };
+        from_fn(|i| f32::from_bits(bits[i] << shift))
+    }
+
+    /// Rounds to a 16-bit type.
+    #[inline]
+    fn narrow<const N: usize>(&self, values: [f32; N]) -> [u16; N] {
+        match self.dtype == DType::F16 {
+            true => from_fn(|i| F16::from_f32(values[i]).0),
+            false => from_fn(|i| Bf16::from_f32(values[i]).0),
+        }
+    }
+
+    /// The reverse of [`read_quad`](Self::read_quad).
+    #[inline]
+    pub(super) fn write_quad(&self, at: [u32; 2], count: u32, values: [f32; 4]) {
+        if self.dtype == DType::F32 { self.put(at, count, values) } else { self.put(at, count, self.narrow(values)) }
+    }
+
+    #[inline]
+    fn put<T: Plain>(&self, at: [u32; 2], count: u32, values: [T; 4]) {
+        let first = self.at::<T>(at);
+        if self.has_quads && count >= 4 {
+            return first.cast().write(0, values);
+        }
+        for i in 0..4 {
+            if (i as u32) < count {
+                first.write(i as u64 * self.strides[1], values[i]);
+            }
+        }
+    }
+}
+
+/// All that an epilogue reads and writes. Rows and columns are the kernel's.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Finish {
+    /// The output.
+    pub out: Array,
+    /// The value before the activation, and the second sum of a gated pair.
+    pub kept: [Array; 2],
+    /// An operand may be the output itself.
+    pub operands: [Array; MOST_OPERANDS],
+    /// The output's rows and columns.
+    pub size: [u32; 2],
+    /// See [`Element::scalars`].
+    pub scalars: [f32; 4],
+    /// See [`Epilogue::apply_all`](super::Epilogue::apply_all).
+    pub setting: u32,
+    /// Whether the kernel's rows are the caller's columns.
+    pub is_transposed: bool,
+}
+
+impl Finish {
+    #[inline]
+    pub(super) fn element(&self, [sum, up]: [f32; 2], at: [u32; 2], operands: [f32; MOST_OPERANDS]) -> Element {
+        let [row, col] = if self.is_transposed { [at[1], at[0]] } else { at };
+        Element { sum, up, row, col, operands, scalars: self.scalars }
+    }
+}
+
+/// What goes into [`Finish::kept`].
+#[inline]
+pub(super) fn kept(element: &Element, which: usize) -> f32 {
+    if which == 0 { element.sum + element.operands[0] } else { element.up }
+}

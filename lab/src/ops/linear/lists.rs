@@ -1,0 +1,50 @@
+//! The layers that are measured, and those that are checked.
+
+pub fn suite() -> Vec<(&'static str, String)> {
+    // GPT-2's two, Llama 3 8B's, SmolLM2's, and a step of decoding.
+    let shapes = [[8192, 3072, 768], [8192, 768, 3072], [4096, 14336, 4096], [8192, 1536, 576], [16, 14336, 4096]];
+    let groups =
+        [("gelu", "bias,activation=gelu_tanh"), ("residual", "bias,residual"), ("gated", "gated,activation=silu")];
+    let group = |(group, epilogue)| shapes.map(|[m, n, k]| (group, format!("m={m},n={n},k={k},{epilogue}")));
+    groups.into_iter().flat_map(group).collect()
+}
+
+const ANYWHERE: &[&str] = &[
+    // Nothing to do, nothing to add up, and no epilogue.
+    "m=0,bias,gated",
+    "n=0,residual",
+    "m=8,n=4,k=0,bias,data=integers",
+    "m=8,n=4,k=0,bias,data=integers,by_columns=out,dtype=f32",
+    "m=5,n=9,k=0,bias,gated,activation=silu,in_place,keep",
+    "m=9,n=11,k=13",
+    "m=9,n=16,k=13,in_place,data=integers",
+    // Each activation, also where it saturates.
+    "m=7,n=35,k=16,dtype=f32,bias,activation=relu,data=large",
+    "m=7,n=35,k=16,dtype=f32,bias,activation=gelu,data=large",
+    "m=7,n=35,k=16,dtype=f32,bias,activation=gelu_tanh,data=large",
+    "m=7,n=35,k=16,dtype=f32,bias,activation=silu,data=large",
+    "m=24,n=36,k=8,dtype=f32,activation=gelu,residual,keep",
+    // Types and strides.
+    "m=17,n=19,k=21,dtype=f16,bias,residual,gated,keep,activation=gelu_tanh,spacing=odd",
+    "m=17,n=19,k=21,bias,in_place,out=f32,spacing=strided,by_columns=x/out,data=integers",
+    "m=20,n=20,k=40,dtype=tf32,bias,gated,residual,activation=silu,by_columns=weight/out,spacing=padded",
+    "m=1,n=33,k=40,bias,residual,operands=f32,activation=relu",
+    "m=33,n=1,k=40,dtype=f16,bias,in_place,activation=gelu",
+    // The epilogue must wait for all parts of k.
+    "m=3,n=10,k=9000,bias,activation=gelu,residual,variant=unfused",
+    "m=6,n=6,k=9000,dtype=f32,bias,activation=relu,gated,by_columns=out,keep",
+    // Older cards.
+    "m=33,n=40,k=48,bias,activation=gelu_tanh,residual,target=sm_70",
+    "m=33,n=38,k=48,dtype=f16,gated,activation=silu,keep,in_place,target=sm_80",
+    "m=18,n=18,k=4000,dtype=f16,bias,activation=silu,target=sm_80",
+];
+
+const ON_GPU: &[&str] = &[
+    "m=1000,n=1544,k=776,dtype=f32,bias,activation=gelu_tanh,residual,by_columns=weight,runs=3",
+    "m=1023,n=1025,k=515,dtype=tf32,bias,activation=gelu,in_place",
+    "m=100,n=300,k=50000,bias,gated,activation=silu,runs=3",
+];
+
+pub fn cases(on_gpu: bool) -> Vec<String> {
+    ANYWHERE.iter().chain(if on_gpu { ON_GPU } else { &[] }).map(|&case| case.into()).collect()
+}

@@ -1,0 +1,11 @@
+//! A linear layer: activation(x·weightᵀ + bias) ∘ (x·upᵀ) + residual, of which all but the first product may be left out.
+
+mod call;
+mod layer;
+mod names;
+mod plans;
+mod unfused;
+
+pub use self::call::Call;
+pub use self::names::{Activation, Variant};
+pub use self::plans::Problem;
