@@ -117,8 +117,15 @@ impl Reference<'_> {
 impl<'a> Product<'a> {
     /// Checks a result, without keeping the reference. Panics if it has the wrong shape.
     pub fn check(&self, c: View, coverage: Coverage) -> Verdict {
-        let blank = self.blank_verdict(c, coverage);
-        let verdicts = coverage.batches(self.shape()).map(|blocks| self.compare(blank, &blocks, c));
+        self.check_among(1, c, coverage)
+    }
+
+    /// The same for one of `count` like products, which are sampled as thinly as one that is as large as all.
+    pub(crate) fn check_among(&self, count: usize, c: View, coverage: Coverage) -> Verdict {
+        let [m, n, k] = self.shape();
+        let shape = [m, n, k.saturating_mul(count)];
+        let blank = self.blank_verdict(c, coverage.resolve(shape));
+        let verdicts = coverage.batches(shape).map(|blocks| self.compare(blank, &blocks, c));
         self.scan(verdicts.fold(blank, Verdict::merge), c)
     }
 

@@ -19,6 +19,8 @@
 mod accuracy;
 #[doc(hidden)]
 pub mod attention;
+#[doc(hidden)]
+pub mod batches;
 mod blocks;
 mod check;
 mod element;

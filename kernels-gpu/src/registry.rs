@@ -66,12 +66,19 @@ static ATTENTION: Rows = {
     ]
 };
 
+/// Batches and groups.
+const BATCHES: Rows = &[
+    family!(gemm::batch::small::TILINGS),
+    family!(gemm::batch::buffered::TILINGS),
+    family!(gemm::batch::fragments::TILINGS),
+];
+
 static FP8: Rows = &[&[&gemm::fp8::widening::KERNEL.info], gemm::fp8::quantize::KERNELS];
 
 static LINEAR: Rows = &[&[&gemm::linear::LAYER.passes[0].info, &gemm::linear::LAYER.passes[1].info]];
 
 /// The rows of each operation other than a plain product.
-static OPERATIONS: &[Rows] = &[ATTENTION, FP8, LINEAR];
+static OPERATIONS: &[Rows] = &[ATTENTION, BATCHES, FP8, LINEAR];
 
 /// Every kernel that is compiled to PTX.
 pub fn kernels() -> impl Iterator<Item = &'static KernelInfo> {

@@ -19,7 +19,7 @@ mod fragments;
 
 use self::fragments::Fragments;
 use super::slabs::{self, BATCHES, Lines, Ring, threads};
-use super::{Blocks, Matrix, Tiling};
+use super::{Blocks, Matrix, Output, Tiling};
 use crate::device::float::{Bf16, Element, F16, Tf32};
 use crate::device::mma::mma;
 use crate::device::thread;
@@ -64,8 +64,9 @@ fn multiply<T: Element>(a: &Matrix<T>, b: &Matrix<T>, mn_major: [bool; 2], tile:
     sums
 }
 
-fn gemm<T: Element>(p: &Blocks<T>, tile: [u32; 2]) {
-    let (a, b) = p.inputs(tile);
+/// The block's `tile` of C, from its rows of A and columns of B.
+#[inline(always)]
+pub(super) fn tile_of<T: Element>((a, b): (Matrix<T>, Matrix<T>), c: impl Fn() -> Output, tile: [u32; 2]) {
     // Transposing is part of the instruction, so each pair of layouts has its own copy of the loop.
     let sums = match slabs::mn_major(&a, &b) {
         [false, false] => multiply(&a, &b, [false, false], tile),
@@ -73,7 +74,15 @@ fn gemm<T: Element>(p: &Blocks<T>, tile: [u32; 2]) {
         [true, false] => multiply(&a, &b, [true, false], tile),
         [true, true] => multiply(&a, &b, [true, true], tile),
     };
-    fragments::store(&p.output(tile), tile, &sums);
+    fragments::store(&c(), tile, &sums);
+}
+
+fn gemm<T: Element>(p: &Blocks<T>, tile: [u32; 2]) {
+    tile_of(p.inputs(tile), || p.output(tile), tile);
+}
+
+pub(super) const fn needs(tile: [u32; 2]) -> Needs {
+    Needs { arch: 80, threads: threads(tile), min_blocks: 1, shared_bytes: STAGES * SWIZZLED.buffer_bytes(tile) }
 }
 
 macro_rules! tilings {
@@ -81,11 +90,9 @@ macro_rules! tilings {
         [tilings!($type, $label, 128, 256), tilings!($type, $label, 128, 128)]
     };
     ($type:ty, $label:literal, $m:literal, $n:literal) => {{
-        const SHARED_BYTES: u32 = STAGES * SWIZZLED.buffer_bytes([$m, $n]);
         kernel! {
             static KERNEL: Kernel<Blocks<u8>> = |p: &Blocks<u8>| gemm::<$type>(&p.cast(), [$m, $n]),
-                concat!("mma_", $label, "_", $m, "x", $n),
-                Needs { arch: 80, threads: threads([$m, $n]), min_blocks: 1, shared_bytes: SHARED_BYTES }
+                concat!("mma_", $label, "_", $m, "x", $n), needs([$m, $n])
         }
         Tiling { kernel: &KERNEL, tile: [$m, $n], step: Ring::<$type>::STEP }
     }};

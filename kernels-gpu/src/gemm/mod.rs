@@ -1,6 +1,8 @@
 //! The ladder, one rung to a file, and the passes around a product.
 
 mod bands;
+#[doc(hidden)]
+pub mod batch;
 mod blocks;
 pub mod coalesced;
 pub mod double_buffered;

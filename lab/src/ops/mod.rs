@@ -4,14 +4,17 @@
 //! that the commands know.
 
 mod attention;
+mod batched;
 mod cases;
 mod data;
+mod grouped;
 mod job;
 mod linear;
 mod quantize;
 mod scaled;
 mod settings;
 mod spacing;
+mod stacks;
 mod task;
 
 use anyhow::Result;
@@ -32,6 +35,8 @@ pub static OPERATIONS: &[Operation] = &[
     Operation::of::<scaled::Scaled>(),
     Operation::of::<quantize::Quantize>(),
     Operation::of::<linear::Linear>(),
+    Operation::of::<batched::Batched>(),
+    Operation::of::<grouped::Grouped>(),
 ];
 
 /// The values of a call's operands, by their places. Each has its operand's extents, led by ones.
