@@ -36,7 +36,7 @@ fn shifted(launch: &Arc<Launch>, shifts: [u64; 3]) -> Launch {
         let encode = &|spec: &_| arguments.tensor_map(spec).map(|map| map.0);
         first.bind(&Arguments::new(addresses, arguments.scalars, arguments.scratch, encode))
     });
-    Launch { binder, cost: None, settings: launch.settings.clone(), ..**launch }
+    Launch { binder, cost: None, detail: None, settings: launch.settings.clone(), ..**launch }
 }
 
 /// The plan of a variant that has kernels for batches too, if it could be the faster.
