@@ -75,7 +75,10 @@ const BATCHES: Rows = &[
 
 static FP8: Rows = &[&[&gemm::fp8::widening::KERNEL.info], gemm::fp8::quantize::KERNELS];
 
-static LINEAR: Rows = &[&[&gemm::linear::LAYER.passes[0].info, &gemm::linear::LAYER.passes[1].info]];
+static LINEAR: Rows = {
+    use crate::gemm::linear::LAYER;
+    &[&[&LAYER.passes[0].info, &LAYER.passes[1].info], family!(LAYER.fused[0][0]), family!(LAYER.fused[1][0])]
+};
 
 /// The rows of each operation other than a plain product.
 static OPERATIONS: &[Rows] = &[ATTENTION, BATCHES, FP8, LINEAR];

@@ -78,7 +78,7 @@ pub enum Setting {
 
 /// A kernel's parameter, as bytes.
 #[repr(C, align(64))]
-pub struct Params([MaybeUninit<u8>; 1280]);
+pub struct Params([MaybeUninit<u8>; 1664]);
 
 impl Params {
     fn of<P: Copy>(value: P) -> Self {
@@ -177,6 +177,21 @@ impl Launch {
     pub(crate) fn set(mut self, applies: bool, setting: Setting) -> Self {
         self.settings.extend(applies.then_some(setting));
         self
+    }
+
+    /// With a parameter that `amend` completes. Panics if the kernel takes no `P`.
+    pub(crate) fn amended<P: Copy + 'static>(
+        self,
+        amend: impl Fn(&mut P, &Arguments) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.parameter_type.announced(kernels_gpu::parameter::require::<P>);
+        let bind = self.binder;
+        let binder = move |arguments: &Arguments| {
+            let mut params = bind(arguments)?;
+            // SAFETY: the binder makes a `P`, as was just checked.
+            amend(unsafe { &mut *params.0.as_mut_ptr().cast() }, arguments).map(|()| params)
+        };
+        Self { binder: Box::new(binder), ..self }
     }
 
     /// What it does in its plan.

@@ -14,7 +14,15 @@ pub(in crate::gemm) trait Build: Copy {
     /// The tile's columns, if they are a constant.
     const COLUMNS: Option<u32>;
 
+    /// Where the parameter has a map, and then an edge's, for a second piece that comes from another matrix.
+    const SECOND_MAPS: Option<usize> = None;
+
     fn tile(self) -> Tile;
+
+    /// The tile of C, which is also that of one piece. It is smaller if the tensor cores take both pieces as one.
+    fn covered(self) -> Tile {
+        self.tile()
+    }
 
     /// Tiles of A and of B in each stage.
     fn pieces(self) -> [u32; 2] {

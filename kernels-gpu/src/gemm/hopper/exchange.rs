@@ -50,7 +50,7 @@ impl Tile {
 }
 
 /// Returns whether this warp now has the whole cluster's sums for its rows. If not, they are another's to store.
-pub(super) fn gather<B: Build>(p: &Hopper, build: B, warp: u32, sums: &mut Slice) -> bool {
+pub(in crate::gemm) fn gather<B: Build>(p: &Hopper, build: B, warp: u32, sums: &mut Slice) -> bool {
     let tile = build.tile();
     if !is_needed(p, tile) {
         return true;
@@ -101,7 +101,7 @@ pub(super) fn gather<B: Build>(p: &Hopper, build: B, warp: u32, sums: &mut Slice
 }
 
 /// A block's parcels must outlive their copies, and its barriers the others' signals.
-pub(super) fn finish(p: &Hopper, tile: Tile) {
+pub(in crate::gemm) fn finish(p: &Hopper, tile: Tile) {
     if is_needed(p, tile) {
         let [.., collected] = barriers(tile);
         collected.wait(0);

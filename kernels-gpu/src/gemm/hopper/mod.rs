@@ -13,14 +13,14 @@
 pub(super) mod build;
 mod direct;
 pub mod epilogue;
-mod exchange;
+pub(super) mod exchange;
 pub mod family;
-mod mainloop;
+pub(super) mod mainloop;
 pub(in crate::gemm) mod member;
 pub mod pipeline;
 pub mod producer;
 pub mod schedule;
-mod staging;
+pub(super) mod staging;
 pub(super) mod sums;
 mod tile;
 pub(super) mod words;
@@ -63,7 +63,7 @@ pub struct Hopper {
 
 impl Hopper {
     /// The map of A, B or C.
-    fn tensor(index: usize) -> Tensor {
+    pub(super) fn tensor(index: usize) -> Tensor {
         Tensor::in_params(core::mem::offset_of!(Self, maps) + index * size_of::<TensorMap>())
     }
 

@@ -79,7 +79,7 @@ impl<B: Build> Ring<B> {
     }
 
     /// A consumer's own, for four warps: the other consumer's if they take turns, and its own before it borrows a stage.
-    pub(super) fn consumer_barrier(self, consumer: u32) -> Mbarrier {
+    pub(in crate::gemm) fn consumer_barrier(self, consumer: u32) -> Mbarrier {
         spare_barrier(self.build.tile(), consumer)
     }
 
@@ -100,7 +100,7 @@ impl<B: Build> Ring<B> {
 
     /// The rows that come before a piece's tile of A (side 0) or B (side 1) in a stage.
     fn rows_before(self, side: u32, piece: u32) -> u32 {
-        let Tile { m, n, .. } = self.build.tile();
+        let Tile { m, n, .. } = self.build.covered();
         piece * m + side * (self.build.pieces()[0] * m + piece * n - piece * m)
     }
 
@@ -119,7 +119,7 @@ impl<B: Build> Ring<B> {
     /// Makes this stage wait for so many bytes of each tile of A, or of B. The rest of those tiles may hold anything.
     #[track_caller]
     pub(super) fn expect(self, p: &Hopper, side: u32, bytes: u32) {
-        let ([of_a, of_b], a_bytes) = (self.build.pieces(), self.build.tile().m * ROW);
+        let ([of_a, of_b], a_bytes) = (self.build.pieces(), self.build.covered().m * ROW);
         let (pieces, size) = if side == 0 { (of_a, a_bytes) } else { (of_b, (p.stage_bytes - of_a * a_bytes) / of_b) };
         (0..pieces).for_each(|piece| self.tile(p, side, piece).at(bytes).leave_undefined(size - bytes));
         self.full().arrive_expecting(pieces * bytes);
@@ -154,7 +154,7 @@ impl<B: Build> Ring<B> {
         }
     }
 
-    pub(super) fn skip(&mut self, steps: u32, stages: Divisor) {
+    pub(in crate::gemm) fn skip(&mut self, steps: u32, stages: Divisor) {
         let (laps, stage) = stages.divide(self.stage + steps);
         (self.stage, self.lap) = (stage, self.lap ^ (laps % 2));
     }

@@ -6,7 +6,7 @@ use super::Hopper;
 use super::build::Build;
 use super::pipeline::Ring;
 use super::schedule::Unit;
-use crate::device::tma::{Caching, Tensor};
+use crate::device::tma::{Caching, Tensor, TensorMap};
 use crate::device::{mbarrier, thread, warp};
 use crate::gemm::Gate;
 use crate::layout::Divisor;
@@ -35,6 +35,8 @@ pub struct Operand {
 struct Share<B> {
     unit: Unit,
     tensor: Tensor,
+    /// The second piece's.
+    second: Tensor,
     /// The first box's place at the start of k, and what each step adds to it.
     corner: [u32; 2],
     pace: [u32; 2],
@@ -63,7 +65,7 @@ impl<B: Build> Share<B> {
     const DEPTH: u32 = ROW / size_of::<B::In>() as u32;
 
     fn new(p: &Hopper, build: B, side: u32, index: u32) -> Self {
-        let (unit, c, tile) = (p.schedule.unit(index), &p.to.c.matrix, build.tile());
+        let (unit, c, tile) = (p.schedule.unit(index), &p.to.c.matrix, build.covered());
         let (mn_major, box_rows) = (p.setting(side, |of| of.mn_major.into()) == 1, p.setting(side, |of| of.box_rows));
         let (origin, depth) = (pick(side, p.schedule.origin(&tile, &unit)), Self::DEPTH);
         let inside = pick(side, [c.rows, c.cols]).saturating_sub(origin).min(pick(side, [tile.m, tile.n]));
@@ -75,7 +77,10 @@ impl<B: Build> Share<B> {
             let tensor = if (1..box_rows).contains(&mine) { Hopper::edge(side as usize) } else { tensor };
             (tensor, [0, origin + first], [depth, 0], mine.min(1), inside * ROW)
         };
-        Self { unit, tensor, corner, pace, boxes, offset: first * ROW, bytes, build }
+        let is_edge = !mn_major && (1..box_rows).contains(&inside.saturating_sub(first));
+        let second =
+            B::SECOND_MAPS.map_or(tensor, |at| Tensor::in_params(at + usize::from(is_edge) * size_of::<TensorMap>()));
+        Self { unit, tensor, second, corner, pace, boxes, offset: first * ROW, bytes, build }
     }
 
     /// Visits the boxes of the unit's `step`, with their bytes into the tile. `further` moves them along m or n.
@@ -97,6 +102,9 @@ impl<B: Build> Share<B> {
         while step < self.unit.steps.min(p.early_steps) {
             thread::keep_rolled();
             self.for_each_box(step, 0, |at, _| self.tensor.prefetch(at));
+            if B::SECOND_MAPS.is_some() && pick(side, self.build.pieces()) == 2 {
+                self.for_each_box(step, 0, |at, _| self.second.prefetch(at));
+            }
             step += p.setting(side, |of| of.users.get());
         }
     }
@@ -126,7 +134,7 @@ pub(super) fn produce<B: Build>(p: &Hopper, side: u32, mut ring: Ring<B>, pieces
         if index < schedule.clusters && !gate.is_open() {
             return;
         }
-        let Share { unit: Unit { steps, .. }, tensor, .. } = share;
+        let Share { unit: Unit { steps, .. }, tensor, second, .. } = share;
         for step in 0..steps {
             thread::keep_rolled();
             let (step, full) = (if backwards { steps - 1 - step } else { step }, ring.full());
@@ -134,9 +142,11 @@ pub(super) fn produce<B: Build>(p: &Hopper, side: u32, mut ring: Ring<B>, pieces
             ring.empty().wait(ring.lap() ^ 1);
             ring.expect(p, side, share.bytes);
             for piece in 0..pieces.len() {
-                if piece as u32 >= ring.build.pieces()[0] && side == 0 {
+                let [of_a, of_b] = ring.build.pieces();
+                if (piece as u32 >= of_a && side == 0) || (piece as u32 >= of_b && side == 1) {
                     continue;
                 }
+                let tensor = if piece == 0 { tensor } else { second };
                 let (tile, further) = (ring.tile(p, side, piece as u32), pick(side, pieces[piece]));
                 if sharers > 1 {
                     share.for_each_box(step, further, |at, by| tensor.multicast(at, tile.at(by), full, ranks, caching));

@@ -68,6 +68,11 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// A buffer besides those of a [`Staging`], which the caller knows to be free.
+    pub fn at(buffer: Shared<u8>) -> Self {
+        Self { buffer, lane: lane_here() }
+    }
+
     /// Stages up to 64 columns of 16-bit elements, from the lane's pairs of them.
     pub fn put_halves(&self, width: u32, pair: impl Fn(usize) -> u32) {
         for piece in 0..width as usize / 16 {

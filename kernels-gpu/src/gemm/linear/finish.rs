@@ -2,7 +2,7 @@
 
 use core::array::from_fn;
 
-use super::{Element, MOST_OPERANDS};
+use super::{Element, Epilogue, MOST_OPERANDS};
 use crate::device::float::{Bf16, DType, Element as _, F16};
 use crate::device::{Global, Plain};
 
@@ -35,6 +35,59 @@ impl Array {
         self.data.cast().at(u64::from(row) * self.strides[0] + u64::from(col) * self.strides[1])
     }
 
+    /// The start of a row.
+    #[inline]
+    pub(super) fn row<T: Plain>(&self, row: u32) -> Global<T> {
+        self.at([row, 0])
+    }
+
+    /// Visits those of some places that lie within `size`. They count from `corner`.
+    #[inline]
+    fn visit<T: Plain, const N: usize>(
+        &self,
+        corner: [u32; 2],
+        places: [[u32; 2]; N],
+        size: [u32; 2],
+        mut visit: impl FnMut(usize, Global<T>),
+    ) {
+        let (first, room) = (self.at::<T>(corner), [0, 1].map(|axis| size[axis].saturating_sub(corner[axis])));
+        for i in 0..N {
+            let [down, across] = places[i];
+            if (down < room[0]) & (across < room[1]) {
+                visit(i, first.at(u64::from(down) * self.strides[0] + u64::from(across) * self.strides[1]));
+            }
+        }
+    }
+
+    /// The bits at those places, and zeros beyond the edges.
+    #[inline]
+    pub(super) fn gather<const N: usize>(&self, corner: [u32; 2], places: [[u32; 2]; N], size: [u32; 2]) -> [u32; N] {
+        let mut bits = [0; N];
+        if self.is_there() && self.dtype == DType::F32 {
+            self.visit(corner, places, size, |i, at: Global<u32>| bits[i] = at.read(0));
+        } else if self.is_there() {
+            self.visit(corner, places, size, |i, at: Global<u16>| bits[i] = at.read(0).into());
+        }
+        bits
+    }
+
+    /// The reverse of [`gather`](Self::gather).
+    #[inline]
+    pub(super) fn scatter<const N: usize>(
+        &self,
+        corner: [u32; 2],
+        places: [[u32; 2]; N],
+        size: [u32; 2],
+        values: [f32; N],
+    ) {
+        if self.dtype == DType::F32 {
+            self.visit(corner, places, size, |i, at: Global<f32>| at.write(0, values[i]));
+        } else {
+            let bits = self.narrow(values);
+            self.visit(corner, places, size, |i, at: Global<u16>| at.write(0, bits[i]));
+        }
+    }
+
     /// The bits of up to four neighbours in a row, from a multiple of four on. Nothing waits for them until they are
     /// [widened](Self::widen).
     #[inline]
@@ -58,7 +111,7 @@ impl Array {
     }
 
     #[inline]
-    pub(super) fn widen<const N: usize>(&self, bits: [u32; N]) -> [f32; N] {
+    fn widen<const N: usize>(&self, bits: [u32; N]) -> [f32; N] {
         if self.dtype == DType::F16 {
             return from_fn(|i| F16(bits[i] as u16).to_f32());
         }
@@ -109,13 +162,33 @@ pub struct Finish {
     pub size: [u32; 2],
     /// See [`Element::scalars`].
     pub scalars: [f32; 4],
-    /// See [`Epilogue::apply_all`](super::Epilogue::apply_all).
+    /// See [`Epilogue::apply_all`].
     pub setting: u32,
     /// Whether the kernel's rows are the caller's columns.
     pub is_transposed: bool,
 }
 
 impl Finish {
+    /// Of an empty output.
+    pub const NOTHING: Self = Self {
+        out: Array::ABSENT,
+        kept: [Array::ABSENT; 2],
+        operands: [Array::ABSENT; MOST_OPERANDS],
+        size: [0; 2],
+        scalars: [0.0; 4],
+        setting: 0,
+        is_transposed: false,
+    };
+
+    /// The values that each operand's bits stand for.
+    #[inline]
+    pub(super) fn widen<E: Epilogue, const N: usize>(
+        &self,
+        bits: &[[u32; N]; MOST_OPERANDS],
+    ) -> [[f32; N]; MOST_OPERANDS] {
+        from_fn(|i| if i < E::OPERANDS.len() { self.operands[i].widen(bits[i]) } else { [0.0; N] })
+    }
+
     #[inline]
     pub(super) fn element(&self, [sum, up]: [f32; 2], at: [u32; 2], operands: [f32; MOST_OPERANDS]) -> Element {
         let [row, col] = if self.is_transposed { [at[1], at[0]] } else { at };

@@ -6,6 +6,7 @@
 pub mod activation;
 mod epilogue;
 mod finish;
+pub mod fused;
 pub mod pass;
 
 pub use self::epilogue::{Element, Epilogue, MOST_OPERANDS, Span};
@@ -23,13 +24,16 @@ pub struct Kernels {
     /// For any card, and for a launch that overlaps.
     #[doc(hidden)]
     pub passes: [&'static Kernel<Pass>; 2],
+    /// For single products and for gated pairs, by type.
+    #[doc(hidden)]
+    pub fused: [&'static [&'static [fused::family::Member]]; 2],
 }
 
 /// Compiles an epilogue.
 #[macro_export]
 #[doc(hidden)]
 macro_rules! epilogue {
-    ($(#[$doc:meta])* $vis:vis static $name:ident = $epilogue:ty, $prefix:literal $(;)?) => {
+    ($(#[$doc:meta])* $vis:vis static $name:ident = $epilogue:ty, $prefix:literal $(, single: [$($single:ident),*])? $(, gated: [$($gated:ident),*])? $(;)?) => {
         $(#[$doc])*
         $vis static $name: $crate::gemm::linear::Kernels = {
             use $crate::gemm::linear as __linear;
@@ -43,12 +47,15 @@ macro_rules! epilogue {
             }
             let operands = <$epilogue as __linear::Epilogue>::OPERANDS;
             assert!(operands.len() <= __linear::MOST_OPERANDS, "an epilogue has at most four operands");
-            __linear::Kernels { name: $prefix, operands, passes: [&__PASS, &__PASS_SM90] }
+            __linear::Kernels { name: $prefix, operands, passes: [&__PASS, &__PASS_SM90], fused: [
+                &[$($($crate::fused_members!(single $epilogue, $prefix, $single)),*)?],
+                &[$($($crate::fused_members!(gated $epilogue, $prefix, $gated)),*)?],
+            ] }
         };
     };
 }
 
 epilogue! {
     /// Bias, activation, gate and residual.
-    pub static LAYER = activation::Layer, "linear"
+    pub static LAYER = activation::Layer, "linear", single: [bf16], gated: [bf16]
 }

@@ -61,10 +61,7 @@ pub fn pass<E: Epilogue>(p: &Pass) {
         bits[i] = f.operands[i].read_quad(at, count);
     }
     let [sums, ups] = add_up(p, [tile * p.parts * p.rows + line, quad * 4], count);
-    let mut operands = [[0.0; 4]; MOST_OPERANDS];
-    for i in 0..E::OPERANDS.len() {
-        operands[i] = f.operands[i].widen(bits[i]);
-    }
+    let operands = f.widen::<E, 4>(&bits);
     let up = |i: usize| if p.sums[1].is_there() { ups[i] } else { 1.0 };
     let elements: [_; 4] =
         from_fn(|i| f.element([sums[i], up(i)], [at[0], at[1] + i as u32], from_fn(|j| operands[j][i])));

@@ -33,6 +33,16 @@ const ANYWHERE: &[&str] = &[
     // The epilogue must wait for all parts of k.
     "m=3,n=10,k=9000,bias,activation=gelu,residual,variant=unfused",
     "m=6,n=6,k=9000,dtype=f32,bias,activation=relu,gated,by_columns=out,keep",
+    // The fused kernels. Every tile and cluster is tried on the first case that has it.
+    "m=264,n=328,k=72,bias,activation=gelu_tanh,variant=fused,sms=2",
+    "m=136,n=200,k=264,bias,residual,data=integers,by_columns=x/weight,spacing=padded/odd/padded,variant=fused",
+    "m=130,n=264,k=72,gated,activation=silu,variant=fused,sms=1",
+    "m=140,n=136,k=136,gated,bias,activation=gelu,in_place,keep,spacing=padded,variant=fused,sms=4",
+    "m=70,n=136,k=264,gated,activation=relu,bias,operands=f32,by_columns=weight,variant=fused",
+    "m=1,n=72,k=64,bias,in_place,keep,activation=silu,variant=fused",
+    "m=13,n=150,k=264,bias,residual,activation=gelu,keep,out=f32,spacing=padded/odd/strided,variant=fused",
+    "m=37,n=150,k=72,gated,in_place,activation=silu,keep,by_columns=weight/out,spacing=padded,variant=fused,sms=2",
+    "m=5,n=141,k=72,gated,bias,operands=f32,residual,data=integers,variant=fused,sms=1",
     // Older cards.
     "m=33,n=40,k=48,bias,activation=gelu_tanh,residual,target=sm_70",
     "m=33,n=38,k=48,dtype=f16,gated,activation=silu,keep,in_place,target=sm_80",

@@ -12,5 +12,6 @@ mod variant;
 pub use self::call::{Call, Matrix};
 #[doc(hidden)]
 pub use self::planner::Model;
+pub(crate) use self::planner::hopper::whole::Whole;
 pub use self::planner::{Bindings, Partials, Place, Planner, Problem, Product, Storage, TensorSpec, View, scale};
 pub use self::variant::Variant;

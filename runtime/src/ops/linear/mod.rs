@@ -1,6 +1,7 @@
 //! A linear layer: activation(x·weightᵀ + bias) ∘ (x·upᵀ) + residual, of which all but the first product may be left out.
 
 mod call;
+mod fused;
 mod layer;
 mod names;
 mod plans;

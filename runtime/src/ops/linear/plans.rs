@@ -1,7 +1,7 @@
 //! The plans of a variant for a layer, in order.
 
 use super::call::WEIGHT;
-use super::{Call, Variant, unfused};
+use super::{Call, Variant, fused, unfused};
 use crate::op::{Effort, Plannable};
 use crate::plan::Plan;
 use crate::{Card, DType, Error, Result};
@@ -31,6 +31,9 @@ impl Plannable for Problem {
         let mut plans = Vec::new();
         if variant != Variant::Fused {
             plans.extend(unfused::plans(self, card, best_only)?);
+        }
+        if variant != Variant::Unfused && (variant == Variant::Fused || unfused::as_plain_product(self).is_none()) {
+            plans.extend(fused::plans(self, card, best_only));
         }
         let excess = plans.iter().flat_map(|plan| &plan.launches).find_map(|launch| launch.excess(card));
         plans.retain(|plan| plan.launches.iter().all(|launch| launch.fits(card)));

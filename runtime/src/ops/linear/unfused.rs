@@ -39,7 +39,7 @@ pub(super) fn plans(problem: &Problem, card: &Card, best_only: bool) -> Result<V
 }
 
 /// The product that does it all, if nothing is asked for but perhaps to add to the output.
-fn as_plain_product(problem: &Problem) -> Option<gemm::Problem> {
+pub(super) fn as_plain_product(problem: &Problem) -> Option<gemm::Problem> {
     let call = &problem.call;
     let is_plain = call.is_built_in() && call.activation.is_none() && call.tensors[UP..].iter().all(Option::is_none);
     let beta_is_zero = problem.slot(FIRST_OPERAND + 1).is_none();

@@ -17,12 +17,12 @@ use crate::plan::Setting;
 
 /// A kernel with its settings.
 pub(super) struct Choice<P: 'static> {
-    member: &'static Member<P>,
+    pub member: &'static Member<P>,
     /// Readable operands, in the roles that the kernel gives them.
     pub product: Product,
     /// Whether those are Bᵀ and Aᵀ, with C stored down its columns.
     pub swapped: bool,
-    division: Division,
+    pub division: Division,
 }
 
 /// Whether a tile is worth weighing for a product, which may be the caller's on its side.

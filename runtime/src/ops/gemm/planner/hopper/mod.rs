@@ -6,6 +6,7 @@ mod division;
 mod split;
 mod thin;
 mod traffic;
+pub(crate) mod whole;
 
 use kernels_gpu::gemm::hopper::family::FAMILY;
 use kernels_gpu::gemm::wgmma::{BOX, TILE, WGMMA_BF16, WGMMA_F16, Wgmma};

@@ -1,0 +1,210 @@
+//! Hopper kernels that multiply and apply an epilogue, on `hopper`'s ring, producers and schedule.
+//!
+//! A tile can't be held for later as `hopper` holds it, since it would have to be rounded first. So in the large tiles
+//! two consumers take turns, and one applies the epilogue while the other has the tensor cores.
+//!
+//! A gated pair is one product whose tile has both weights' rows, one half above the other. A thread then has both sums
+//! of each of its elements.
+
+pub mod family;
+mod staged;
+mod thin;
+
+use core::mem::offset_of;
+
+use self::staged::Staged;
+use self::thin::Thin;
+use super::{Epilogue, Finish, MOST_OPERANDS};
+use crate::device::tma::TensorMap;
+use crate::gemm::Gate;
+use crate::gemm::hopper::build::{self, Build};
+use crate::gemm::hopper::sums::Sums;
+use crate::gemm::hopper::{Config, Hopper, Tile, exchange, mainloop, specialize};
+
+/// The parameter of every such kernel.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Fused {
+    /// The product, in which no tile is cut into parts. It comes first, where the producers look for the tensor maps.
+    pub hopper: Hopper,
+    gap: [u8; size_of::<Hopper>().next_multiple_of(64) - size_of::<Hopper>()],
+    /// The up weight's map and that of its edge, which are like the other weight's.
+    pub up: [TensorMap; 2],
+    /// The map of the first operand that is a matrix, to fetch it into L2. Thin tiles don't use it.
+    pub matrix: TensorMap,
+    /// What becomes of the sums.
+    pub finish: Finish,
+    /// Thin tiles have none.
+    pub banks: Banks,
+}
+
+impl Fused {
+    /// With no epilogue yet.
+    pub fn around(hopper: Hopper) -> Self {
+        let (up, matrix, banks) = Default::default();
+        Self { hopper, gap: [0; _], up, matrix, finish: Finish::NOTHING, banks }
+    }
+}
+
+/// Where in shared memory the *banks* lie. Each has a [chunk](Tile::CHUNK_BYTES) for every consumer warp.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Banks {
+    /// The output's chunks use these in turn. They may be the same.
+    pub out: [u32; 2],
+    /// For the outputs that are kept.
+    pub kept: [u32; 2],
+    /// For the sums that a tile [parks](Form::parks).
+    pub parked: [u32; 2],
+    /// For the operands that are matrices.
+    pub operands: [u32; MOST_OPERANDS],
+}
+
+/// A kernel's tile, and what is in it.
+#[derive(Clone, Copy, Debug)]
+pub struct Form {
+    /// What the tensor cores compute.
+    pub tile: Tile,
+    /// Whether it holds a gated pair.
+    pub is_gated: bool,
+}
+
+impl Form {
+    /// Whether the weights are along its rows and x along its few columns. It then takes operands and outputs of any
+    /// type and strides. The other tiles take 16-bit matrices with aligned rows.
+    #[inline(always)]
+    pub const fn is_thin(self) -> bool {
+        self.tile.n <= 32
+    }
+
+    /// Whether the sums leave too few registers for the epilogue, until 32 of them have gone to shared memory.
+    #[inline(always)]
+    pub const fn parks(tile: Tile) -> bool {
+        tile.borrows_stage()
+    }
+
+    /// The matrices that share the tile's rows, and its columns.
+    #[inline(always)]
+    pub const fn halves(self) -> [u32; 2] {
+        match (self.is_gated, self.is_thin()) {
+            (false, _) => [1, 1],
+            (true, true) => [2, 1],
+            (true, false) => [1, 2],
+        }
+    }
+
+    /// The tile of the output that it covers.
+    #[inline(always)]
+    pub const fn covered(self) -> Tile {
+        Tile { m: self.tile.m / self.halves()[0], n: self.tile.n / self.halves()[1], ..self.tile }
+    }
+}
+
+/// A build that knows whether its tile holds a gated pair.
+trait Pair: Build {
+    fn is_gated(self) -> bool;
+}
+
+/// A build in which a stage's pieces are the halves of a gated pair's tile. Like the tile, whether there is a pair is a
+/// constant on the GPU and a variable in the emulator.
+#[derive(Clone, Copy)]
+struct Paired<B, const GATED: bool> {
+    build: B,
+    #[cfg(not(target_arch = "nvptx64"))]
+    is_gated: bool,
+}
+
+impl<B: Build, const GATED: bool> Pair for Paired<B, GATED> {
+    #[inline(always)]
+    fn is_gated(self) -> bool {
+        cfg_select! { target_arch = "nvptx64" => { GATED } _ => { self.is_gated } }
+    }
+}
+
+impl<B: Build, const GATED: bool> Build for Paired<B, GATED> {
+    type In = B::In;
+    const COLUMNS: Option<u32> = B::COLUMNS;
+    const SECOND_MAPS: Option<usize> = Some(offset_of!(Fused, up));
+
+    #[inline(always)]
+    fn tile(self) -> Tile {
+        self.build.tile()
+    }
+
+    #[inline(always)]
+    fn covered(self) -> Tile {
+        Form { tile: self.tile(), is_gated: self.is_gated() }.covered()
+    }
+
+    #[inline(always)]
+    fn pieces(self) -> [u32; 2] {
+        Form { tile: self.tile(), is_gated: self.is_gated() }.halves()
+    }
+}
+
+/// One warp's way from its sums to the outputs.
+trait Store {
+    /// Asks for the operands of the warp's next rows, which start at this row and column of the output.
+    fn begin(&mut self, origin: [u32; 2]);
+
+    /// Applies the epilogue to their sums, and stores them.
+    fn end(&mut self, sums: &mut Sums);
+
+    /// Waits for whatever still uses shared memory.
+    fn finish(&self) {}
+}
+
+/// The kernel for an epilogue, a type and a tile.
+#[inline]
+pub fn fused<E: Epilogue, C: Config, const GATED: bool>(p: &Fused, config: C) {
+    #[cfg(target_arch = "nvptx64")]
+    let build = Paired::<_, GATED> { build: build::of(config) };
+    #[cfg(not(target_arch = "nvptx64"))]
+    let build = Paired::<_, false> { build: build::of(config), is_gated: GATED };
+    if const { Form { tile: C::TILE, is_gated: false }.is_thin() } {
+        run(p, build, Thin::<E, _>::new);
+    } else {
+        run(p, build, Staged::<E, _>::new);
+    }
+}
+
+fn run<'a, B: Pair, S: Store>(fused: &'a Fused, build: B, store: impl Fn(&'a Fused, B, u32) -> S) {
+    let p = &fused.hopper;
+    specialize(p, build, &[[0; 2]; 2][..1 + usize::from(build.is_gated())], Gate::OPEN, |mut ring, warp| {
+        let (tile, consumer, mut store) = (build.tile(), warp / 4, store(fused, build, warp));
+        let row = warp % 4 * 16 + if tile.take_turns { 0 } else { consumer * tile.slices() as u32 * 64 };
+        let (mut sums, mut count): (Sums, _) = ([[0.0; _]; 2], 0);
+        p.schedule.for_each(|unit| {
+            count += 1;
+            if tile.take_turns && count % 2 == consumer {
+                return ring.skip(unit.steps, p.stages);
+            }
+            let mut begin = || {
+                let [top, left] = p.schedule.origin(&build.covered(), &unit);
+                store.begin([top + row, left]);
+            };
+            // That takes hundreds of cycles. A large tile's consumers have none to spare before their first step.
+            let is_late = !tile.take_turns && tile.n > 128;
+            if !is_late {
+                begin();
+            }
+            if tile.take_turns {
+                ring.consumer_barrier(consumer).wait((count / 2 % 2) ^ 1);
+            }
+            let last = mainloop::multiply(p, &mut ring, consumer, unit.steps, &mut sums, |step| {
+                if is_late && step == 0 {
+                    begin();
+                }
+                true
+            });
+            if tile.borrows_stage() {
+                last.release(p);
+            }
+            if exchange::gather(p, build, warp, &mut sums[0]) {
+                store.end(&mut sums);
+            }
+        });
+        exchange::finish(p, tile);
+        store.finish();
+    });
+}
