@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Makes the run that the docs' tables and charts are generated from. It needs a Hopper card, cuBLAS, ncu, and oxgemm on PATH,
-# with liboxgemm.so beside it, as in target/release. `nvcc_beside` needs nvcc, and `maths` cargo and rust-src.
+# with liboxgemm.so beside it, as in target/release. `nvcc_beside` needs nvcc, and `maths` cargo and rust-src. `peers` needs
+# a python with the package, PyTorch and transformers.
 #
 #   docs/results/measure.sh            every step that measures
 #   docs/results/measure.sh STEP...    only these
@@ -35,9 +36,10 @@ other() {
 counts() { "$root/docs/results/nsight-ladder.py" >counts.new && mv counts.new nsight-ladder.csv; }
 nvcc_beside() { "$root/examples/rust-cuda/benches/against-nvcc.sh" >nvcc.new && mv nvcc.new against-nvcc.csv; }
 maths() { OXGEMM_MATHS_TABLE=$PWD/maths.csv cargo test --manifest-path "$root/rust-cuda/tests/Cargo.toml" each_function; }
+peers() { python -m oxgemm.bench --out peers.json; }
 docs() { oxgemm report ./*.json --update "$root"/*.md "$root"/docs/*.md; }
 
-measuring=(ladder suite split accuracy primitives profile sweep sustained fairness timeline calls counts nvcc_beside maths other)
+measuring=(ladder suite split accuracy primitives profile sweep sustained fairness timeline calls counts nvcc_beside maths other peers)
 root=$(cd "$(dirname "$0")/../.." && pwd)
 [ $# -gt 0 ] || set -- "${measuring[@]}"
 for step; do

@@ -14,6 +14,15 @@ pub type Embedded = std::result::Result<&'static [(&'static str, &'static str)],
 /// Each family of our kernels, packed, or why it is missing.
 static OURS: &[std::result::Result<&[u8], &str>] = include!(concat!(env!("OUT_DIR"), "/families.rs"));
 
+/// Why this build lacks some of our kernels' PTX, if it does.
+pub const fn missing() -> Option<&'static str> {
+    let mut families = OURS;
+    while let [Ok(_), rest @ ..] = families {
+        families = rest;
+    }
+    if let [Err(reason), ..] = families { Some(reason) } else { None }
+}
+
 /// Those of ours that have been asked for.
 static UNPACKED: Mutex<BTreeMap<&str, &str>> = Mutex::new(BTreeMap::new());
 

@@ -17,6 +17,7 @@ mod nsight;
 mod options;
 mod plan;
 mod primitives;
+mod process;
 mod profile;
 mod ptx;
 mod report;
@@ -123,9 +124,15 @@ pub fn command() -> clap::Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    foreign::announce(std::env::args_os());
-    let matches = command().get_matches_from(multiply::keep_files_from_check(std::env::args_os()));
+    foreign::announce(process::arguments());
+    let matches = command().get_matches_from(multiply::keep_files_from_check(process::arguments()));
     exit::report(foreign::load(&matches).and_then(|()| dispatch(Cli::from_arg_matches(&matches)?)))
+}
+
+/// The same inside an interpreter. The first word is the script that it runs.
+pub fn main_of_script(words: Vec<std::ffi::OsString>) -> ExitCode {
+    process::started_as(words);
+    main()
 }
 
 #[test]

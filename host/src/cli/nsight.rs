@@ -54,7 +54,7 @@ pub(crate) fn is_profiled_run() -> bool {
 
 /// Has `profiler` run this program again with the same arguments.
 pub(crate) fn run_again_under(profiler: &mut Command) -> Result<Output> {
-    output_of(profiler.arg(env::current_exe()?).args(env::args_os().skip(1)).env(PROFILED, "1"))
+    output_of(profiler.arg(super::process::program()?).args(super::process::arguments().skip(1)).env(PROFILED, "1"))
 }
 
 /// Fails if the program, and not its profiler, reported an error. The profilers pass its status on.

@@ -9,7 +9,7 @@ use lab::report::{cards, markdown, page};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("destination").required(true).multiple(true))]
 pub struct Args {
-    /// Result files of bench, accuracy, primitives, profile and timeline
+    /// Result files of bench, accuracy, primitives, profile, timeline and `python -m oxgemm.bench`
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The HTML page to write

@@ -26,8 +26,8 @@ pub fn with(state: &impl Serialize) -> ! {
         let mut file = tempfile::tempfile()?;
         io::Write::write_all(&mut file, &serde_json::to_vec(state)?)?;
         file.rewind()?;
-        let mut command = Command::new(std::env::current_exe()?);
-        command.args(std::env::args_os().skip(1)).env(RESTARTED, "1").stdin(file);
+        let mut command = Command::new(super::process::program()?);
+        command.args(super::process::arguments().skip(1)).env(RESTARTED, "1").stdin(file);
         output::finish()?;
         #[cfg(unix)]
         return Err(std::os::unix::process::CommandExt::exec(&mut command).into());

@@ -16,7 +16,7 @@ pub fn quote(word: &str) -> String {
 
 /// This process's command, as a shell would take it again.
 pub fn command_line() -> String {
-    let mut words = std::env::args_os();
+    let mut words = super::process::arguments();
     let program = words.next().and_then(|path| Some(Path::new(&path).file_name()?.to_owned()));
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "+,-./:=_".contains(c);
     let quoted =

@@ -16,23 +16,15 @@ mod streams;
 
 const HEADER: &str = include_str!("../../include/oxgemm.h");
 
-pub fn trials(no_gpu: bool) -> Vec<Trial> {
+pub fn trials() -> Vec<Trial> {
     let lacks = |program: &str| !cfg!(target_os = "linux") || Command::new(program).arg("--version").output().is_err();
-    let lacks_torch = || !python().args(["-c", FIND_TORCH]).status().is_ok_and(|status| status.success());
     vec![
         trial("any::rust_examples".into(), false, || multiply::main().and_then(|()| streams::main()).unwrap()),
         trial("any::c_example".into(), lacks("cc"), c_example),
         trial("emulator::a_forked_child_multiplies".into(), lacks("cc"), a_forked_child_multiplies),
         trial("any::only_the_header_is_exported".into(), lacks("nm"), only_the_header_is_exported),
         trial("any::all_of_cust_is_forwarded".into(), lacks(env!("CARGO")), all_of_cust_is_forwarded),
-        trial("gpu::torch_example".into(), no_gpu || lacks_torch(), torch_example),
     ]
-}
-
-const FIND_TORCH: &str = "import importlib.util, sys; sys.exit(importlib.util.find_spec('torch') is None)";
-
-fn python() -> Command {
-    Command::new(env::var_os("OXGEMM_PYTHON").unwrap_or("python3".into()))
 }
 
 /// Cargo leaves it beside this program.
@@ -107,9 +99,4 @@ fn all_of_cust_is_forwarded() {
     assert!(called.len() > 100, "only {} calls were found", called.len());
     called.retain(|call| !include_str!("../../../driver/src/sys.rs").contains(&format!("    {call}")));
     assert_eq!(called, BTreeSet::new());
-}
-
-fn torch_example() {
-    let printed = stdout_of(python().args(["-c", include_str!("../../examples/torch_matmul.py")]).arg(library()));
-    assert!(printed.contains("agrees with PyTorch"), "{printed}");
 }

@@ -81,7 +81,7 @@ fn main() -> std::process::ExitCode {
         trials.push(trial(format!("gpu::{name}"), no_gpu, move || test(gpu())));
     }
     trials.extend(refusals::ANYWHERE.iter().map(|&(name, test)| trial(format!("any::{name}"), false, test)));
-    trials.extend(examples::trials(no_gpu));
+    trials.extend(examples::trials());
     for command in ["selftest", "primitives"] {
         trials.push(trial(format!("gpu::{command}"), no_gpu, move || succeeds(command)));
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::primitives::Primitive;
 use crate::profile::Profile;
-use crate::results::{FORMAT, LabFile, Machine, Record, ResultFile, device_label, read_json};
+use crate::results::{Comparison, FORMAT, LabFile, Machine, Record, ResultFile, device_label, read_json};
 use crate::timeline::Schedule;
 
 /// Everything measured on one kind of card.
@@ -23,6 +23,7 @@ pub struct Card {
     pub primitives: Vec<Primitive>,
     pub profiles: Vec<Profile>,
     pub schedules: Vec<Schedule>,
+    pub comparisons: Vec<Comparison>,
 }
 
 /// What sets runs on one card apart, so that their speeds are never mixed.
@@ -67,6 +68,7 @@ impl Collection {
             keep_latest(&mut card.primitives, |primitive| primitive.name.clone());
             keep_latest(&mut card.profiles, |profile| profile.name());
             keep_latest(&mut card.schedules, |schedule| schedule.name.clone());
+            keep_latest(&mut card.comparisons, Comparison::title);
             keep_latest(&mut card.commands, String::clone);
         }
         Ok(collection)
@@ -78,6 +80,10 @@ impl Collection {
             Some("primitives") => self.add_lab(value, |card| &mut card.primitives),
             Some("profile") => self.add_lab(value, |card| &mut card.profiles),
             Some("timeline") => self.add_lab(value, |card| &mut card.schedules),
+            Some("peers") => {
+                self.add_lab(value, |card| &mut card.comparisons)?;
+                self.cards.iter().flat_map(|card| &card.comparisons).try_for_each(Comparison::require_sound)
+            }
             Some("bench" | "accuracy") => self.add_bench(path, ResultFile::from_json(value)?, arrays),
             // `timeline` leaves its trace beside its result, where `*.json` finds it.
             None if value.get("traceEvents").is_some() => {

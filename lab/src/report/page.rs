@@ -8,13 +8,14 @@ use super::document::Block;
 use super::figures;
 
 /// Each section's heading and the figures in it. A section with nothing to show is left out.
-const SECTIONS: [(&str, &[&str]); 12] = [
+const SECTIONS: [(&str, &[&str]); 13] = [
     ("Wrong or not run", &["failures"]),
     ("The ladder", &["ladder-chart", "ladder"]),
     ("Roofline", &["roofline"]),
     ("Counters", &["verdicts", "counters", "occupancy", "stalls"]),
     ("Speed by size", &["sweep"]),
     ("Against cuBLAS", &["suite", "suite-chart", "suite-shapes", "split"]),
+    ("Against PyTorch", &["peers"]),
     ("Under sustained load", &["sustained"]),
     ("Error against speed", &["accuracy-chart", "accuracy"]),
     ("Latency", &["latency"]),

@@ -1,4 +1,4 @@
-//! The result file of `primitives`, `profile` and `timeline`.
+//! The result file of `primitives`, `profile`, `timeline` and `python -m oxgemm.bench`.
 
 use std::path::Path;
 

@@ -1,5 +1,6 @@
 //! The result file that `bench` and `accuracy` write and `report` reads. docs/benchmarks.md describes it.
 
+mod comparison;
 mod lab_file;
 mod machine;
 mod record;
@@ -10,6 +11,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+pub use comparison::{Comparison, Rival};
 pub use lab_file::{LabFile, device_label};
 pub use machine::Machine;
 pub use record::{Accuracy, CUBLAS, Case, CheckRecord, Clocks, ErrorStats, GIVEN, PeerSpeed, Record, Speed};

@@ -89,7 +89,7 @@ pub fn run(args: Args) -> Result<()> {
     let wants_gpu = check::command(&args)?;
     let program = match &args.program {
         Some(program) => std::path::absolute(program)?,
-        None => std::env::current_exe().context("cannot tell where this program is; give --program")?,
+        None => super::process::program().context("cannot tell where this program is; give --program")?,
     };
     let folder = std::env::current_dir().context("cannot tell the current folder")?;
     let (program, folder) = (as_text(&program)?, as_text(&folder)?);

@@ -4,6 +4,7 @@ mod accuracy;
 mod counters;
 mod lab;
 mod ladder;
+mod peers;
 mod roofline;
 mod run;
 mod suite;
@@ -18,7 +19,7 @@ use crate::results::{PeerSpeed, Record};
 
 type Figure = fn(&Card) -> Result<Vec<Block>>;
 
-const FIGURES: [(&str, Figure); 25] = [
+const FIGURES: [(&str, Figure); 26] = [
     ("machine", |card| Ok(run::machine(card))),
     ("commands", |card| Ok(run::commands(card))),
     ("failures", |card| Ok(run::failures(card))),
@@ -35,6 +36,7 @@ const FIGURES: [(&str, Figure); 25] = [
     ("suite-chart", suite::chart),
     ("suite-shapes", |card| Ok(suite::shapes(card))),
     ("split", |card| Ok(suite::split(card))),
+    ("peers", |card| Ok(peers::all(card))),
     ("sustained", |card| Ok(suite::sustained(card))),
     ("fairness", |card| Ok(suite::fairness(card))),
     ("accuracy", |card| Ok(accuracy::tables(card))),
@@ -50,10 +52,16 @@ pub(super) fn named(name: &str, card: &Card) -> Result<Vec<Block>> {
     if let Some(variant) = name.strip_prefix("rung:") {
         return ladder::rung(card, variant);
     }
+    if let Some(suites) = name.strip_prefix("peers:") {
+        return Ok(peers::means(card, &peers::of(card, suites)?));
+    }
+    if let Some(suites) = name.strip_prefix("peer-rows:") {
+        return Ok(peers::rows(&peers::of(card, suites)?));
+    }
     match FIGURES.iter().find(|(known, _)| *known == name) {
         Some((_, figure)) => figure(card),
         None => bail!(
-            "there is no figure {name:?}; there are {}, rung:VARIANT and table:NAME",
+            "there is no figure {name:?}; there are {}, rung:VARIANT, peers:SUITE, peer-rows:SUITE and table:NAME",
             FIGURES.map(|(name, _)| name).join(", ")
         ),
     }

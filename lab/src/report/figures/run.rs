@@ -3,7 +3,7 @@
 use super::{Block, Card, Timed, contender, hundredths};
 use crate::numbers::{figure, or_dash};
 use crate::report::document::introduced;
-use crate::results::Record;
+use crate::results::{CheckRecord, Record};
 
 pub(super) fn machine(card: &Card) -> Vec<Block> {
     let Some(machine) = &card.machine else { return Vec::new() };
@@ -35,7 +35,10 @@ pub(super) fn failures(card: &Card) -> Vec<Block> {
         let wrong = primitive.trials.iter().filter(|trial| !trial.passed);
         wrong.map(|trial| [format!("{}: {}", primitive.name, trial.name), "WRONG".to_owned()])
     });
-    introduced("These are in no chart and no mean.", Block::table(["Case", "Outcome"], records.chain(primitives)))
+    let comparisons = card.comparisons.iter().filter(|it| !it.passed());
+    let comparisons = comparisons.map(|it| [it.title(), verdict(it.error.as_deref(), it.check.as_ref())]);
+    let rows = records.chain(primitives).chain(comparisons);
+    introduced("These are in no chart and no mean.", Block::table(["Case", "Outcome"], rows))
 }
 
 pub(super) fn all(card: &Card) -> Vec<Block> {
@@ -55,7 +58,11 @@ pub(super) fn all(card: &Card) -> Vec<Block> {
 }
 
 fn outcome(record: &Record) -> String {
-    match (&record.error, &record.check) {
+    verdict(record.error.as_deref(), record.check.as_ref())
+}
+
+fn verdict(error: Option<&str>, check: Option<&CheckRecord>) -> String {
+    match (error, check) {
         (Some(error), _) => format!("not run: {error}"),
         (None, None) => "not checked".to_owned(),
         (None, Some(check)) if check.passed => "passed".to_owned(),

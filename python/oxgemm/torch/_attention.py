@@ -1,0 +1,91 @@
+"""Our attention as one of transformers' implementations. It takes the masks that are made for `sdpa`."""
+
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _functions as functions
+
+NAME = "oxgemm"
+
+KNOWN = {
+    "transformers.models.bert.modeling_bert.BertCrossAttention",
+    "transformers.models.bert.modeling_bert.BertSelfAttention",
+    "transformers.models.gpt2.modeling_gpt2.GPT2Attention",
+    "transformers.models.llama.modeling_llama.LlamaAttention",
+    "transformers.models.qwen2.modeling_qwen2.Qwen2Attention",
+}
+
+
+class FallbackWarning(RuntimeWarning):
+    """An accelerated model has left a call to PyTorch."""
+
+
+def register() -> None:
+    from transformers import AttentionInterface, AttentionMaskInterface
+
+    AttentionInterface.register(NAME, _attend)
+    AttentionMaskInterface.register(NAME, _mask)
+
+
+def _mask(**options: Any) -> Tensor | None:
+    """A mask is slower than a rule. So where we know the rule behind one, we note it on the mask.
+
+    A copy or a slice of the mask has no note, and is as right without.
+    """
+    from transformers import masking_utils
+
+    mask: Any = masking_utils.sdpa_mask(**options)
+    if mask is None or torch.compiler.is_compiling() or (mask.is_cuda and torch.cuda.is_current_stream_capturing()):
+        return mask  # type: ignore[no-any-return]
+    rule, padding = options.get("mask_function"), options.get("attention_mask")
+    if rule is masking_utils.causal_mask_function:
+        # A static cache's offset is a tensor, and its last keys are not in use.
+        first_query, first_key = options.get("q_offset"), options.get("kv_offset", 0)
+        if isinstance(first_query, int) and first_query + mask.shape[2] == first_key + mask.shape[3]:
+            mask.oxgemm_rule = "causal" if padding is None else "causal and mask"
+    elif rule is masking_utils.bidirectional_mask_function and padding is not None:
+        keys = mask[:, 0, 0]
+        if bool((keys[:, 1:] <= keys[:, :-1]).all()):
+            mask.oxgemm_lengths = keys.sum(1, dtype=torch.int32)
+    return mask  # type: ignore[no-any-return]
+
+
+def _attend(
+    module: torch.nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    dropout: float = 0.0,
+    scaling: float | None = None,
+    is_causal: bool | None = None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    if options.get("output_attentions"):
+        raise ValueError("oxgemm's attention never forms the weights; for output_attentions, restore the model")
+    if dropout > 0:
+        from transformers.integrations.sdpa_attention import sdpa_attention_forward
+
+        if not torch.compiler.is_compiling():
+            cause = "oxgemm's attention has no dropout, so PyTorch's runs while the model trains"
+            warnings.warn(f"{cause}; set the attention's dropout to 0 for ours", FallbackWarning, stacklevel=1)
+        given = module, query, key, value, attention_mask, dropout, scaling, is_causal
+        return sdpa_attention_forward(*given, **options)[0], None
+
+    mask, lengths, causal, queries = attention_mask, None, False, query.shape[2]
+    if mask is None:
+        if queries > 1 and (getattr(module, "is_causal", True) if is_causal is None else is_causal):
+            # As for `sdpa`, the first query goes with the first key: any more keys are an empty part of the cache.
+            causal, key, value = True, key[:, :, :queries], value[:, :, :queries]
+    elif mask.shape[-1] != key.shape[2]:
+        mask = mask[..., : key.shape[2]]
+    elif not torch.compiler.is_compiling():
+        rule, lengths = getattr(mask, "oxgemm_rule", None), getattr(mask, "oxgemm_lengths", None)
+        causal, mask = rule is not None, None if rule == "causal" or lengths is not None else mask
+    out, _ = functions.attention(
+        query, key, value, False, mask, lengths, None, None, causal, scaling, None, None, "auto"
+    )
+    return out.transpose(1, 2), None

@@ -1,0 +1,210 @@
+"""Accelerated models, against themselves in PyTorch."""
+
+import copy
+import os
+import pickle
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from support import assert_close, python
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from oxgemm.torch import FallbackWarning, accelerate, restore
+
+SIZES = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "pad_token_id": 0}
+SIZES |= {"initializer_range": 0.2, "bos_token_id": None, "eos_token_id": None}
+WIDE = SIZES | {"intermediate_size": 48}
+NO_DROPOUT = {"attn_pdrop": 0.0, "resid_pdrop": 0.0, "embd_pdrop": 0.0}
+WINDOW = {"use_sliding_window": True, "sliding_window": 3, "max_window_layers": 1}
+MODELS = {
+    "gpt2": lambda: transformers.GPT2LMHeadModel(transformers.GPT2Config(**SIZES, **NO_DROPOUT)),
+    "bert": lambda: transformers.BertForMaskedLM(transformers.BertConfig(**WIDE)),
+    "llama": lambda: transformers.LlamaForCausalLM(transformers.LlamaConfig(**WIDE, num_key_value_heads=2)),
+    "qwen2": lambda: transformers.Qwen2ForCausalLM(transformers.Qwen2Config(**WIDE, **WINDOW, num_key_value_heads=1)),
+}
+PADDINGS = {"none": [1] * 6, "right": [1, 1, 1, 1, 0, 0], "left": [0, 0, 1, 1, 1, 1]}
+
+
+def twins(family):
+    model = MODELS[family]().eval()
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):
+            nn.init.normal_(parameter, std=0.2)
+    ours = copy.deepcopy(model)
+    accelerate(ours)
+    return ours, model
+
+
+def tokens(padding):
+    return {"input_ids": torch.randint(1, 50, (2, 6)), "attention_mask": torch.tensor([[1] * 6, PADDINGS[padding]])}
+
+
+class Seen(TorchDispatchMode):
+    """The operators that run."""
+
+    def __init__(self):
+        super().__init__()
+        self.names = []
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        self.names.append(function.name())
+        return function(*arguments, **options or {})
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize("family", MODELS)
+def test_logits_and_gradients(device, family, padding):
+    (ours, model), inputs = twins(family), tokens(padding)
+    logits = [it(**inputs).logits for it in (ours, model.double())]
+    assert_close(*logits)
+    gradients = []
+    for it, out in zip((ours, model), logits, strict=True):
+        loss = out[inputs["attention_mask"] == 1].sin().sum()
+        gradients.append(torch.cat([part.flatten() for part in torch.autograd.grad(loss, list(it.parameters()))]))
+    assert_close(*gradients, 1e-3)
+
+
+@pytest.mark.parametrize("family", MODELS)
+def test_no_product_is_left_to_pytorch_and_each_layer_is_fused(family):
+    (ours, _), inputs = twins(family), tokens("right")
+    with torch.no_grad(), Seen() as seen:
+        ours(**inputs)
+    # The rotary embedding's angles are one outer product.
+    assert len([name for name in seen.names if name.endswith("mm") or "scaled_dot" in name]) <= (family > "k")
+    assert seen.names.count("oxgemm::attention") == 2
+    assert seen.names.count("oxgemm::linear") == {"gpt2": 9, "bert": 14, "llama": 13, "qwen2": 13}[family]
+    assert len([name for name in seen.names if name in ("aten::gelu", "aten::silu", "aten::tanh")]) == (
+        family == "bert"
+    )
+
+
+@pytest.mark.parametrize("padding, cache", [("none", None), ("left", None), ("none", "static"), ("left", "static")])
+@pytest.mark.parametrize("family", ["gpt2", "llama", "qwen2"])
+def test_generate(device, family, padding, cache):
+    options = {"max_new_tokens": 3, "output_logits": True, "return_dict_in_generate": True, "disable_compile": True}
+    inputs = tokens(padding)
+    ours, wanted = (it.generate(**inputs, **options, cache_implementation=cache) for it in twins(family))
+    assert torch.equal(ours.sequences, wanted.sequences)
+    assert_close(torch.stack(ours.logits), torch.stack(wanted.logits))
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_several_tokens_after_a_cache(device, family):
+    ids, logits = torch.randint(1, 50, (2, 6)), []
+    for model in twins(family):
+        logits.append(model(ids[:, 3:], past_key_values=model(ids[:, :3]).past_key_values).logits)
+    assert_close(*logits)
+
+
+def test_the_report_and_undo():
+    model, ids = MODELS["llama"]().eval(), torch.randint(50, (1, 4))
+    other = transformers.LlamaForCausalLM(model.config)
+    parameters, state, text, before = list(model.parameters()), model.state_dict(), repr(model), model(ids).logits
+    accelerate(model)
+    report = accelerate(model)
+    assert report.changed["model.layers.1.mlp"] == "LlamaMLP: silu(gate_proj) × up_proj"
+    assert {"lm_head", "model.layers.0.self_attn"} < set(report.changed) and "model.norm" in report.left
+    assert "2 × LlamaAttention: attention" in str(report)
+    assert all(old is new for old, new in zip(parameters, model.parameters(), strict=True))
+    torch.testing.assert_close(model.state_dict(), state, rtol=0, atol=0)
+    assert repr(model) == text and other.config._attn_implementation == "sdpa"
+    twin = pickle.loads(pickle.dumps(model))
+    assert torch.equal(twin(ids).logits, model(ids).logits)
+    report.undo(), restore(twin)
+    for restored in model, twin:
+        with Seen() as seen:
+            assert torch.equal(restored(ids).logits, before)
+        assert not [name for name in seen.names if "oxgemm" in name]
+
+
+def test_any_models_linear_layers(device):
+    model = nn.Sequential(nn.Linear(8, 16), nn.GELU("tanh"), nn.Linear(16, 8), nn.Tanh(), nn.LayerNorm(8))
+    x = torch.randn(3, 8)
+    wanted, report = model(x), accelerate(model)
+    assert report.changed[""] == "Sequential: linear + gelu_tanh" and list(report.left) == ["4"]
+    assert_close(model(x), wanted)
+    assert_close(torch.compile(model, fullgraph=True, backend="aot_eager")(x), wanted)
+
+
+def test_what_is_left_is_reported():
+    odd = transformers.GPT2Model(transformers.GPT2Config(**SIZES | {"hidden_size": 16}))
+    report = accelerate(nn.ModuleList([nn.Linear(2, 2).double(), nn.TransformerEncoderLayer(8, 1, 8), odd]))
+    assert "float64" in report.left["0"] and "reads the weights itself" in report.left["1.linear1"]
+    assert "4 elements" in report.left["2.h.0.attn"] and "2.h.0.attn.c_attn" in report.changed
+
+
+@pytest.mark.parametrize("part", ["mlp", "mlp.gate_proj", "mlp.act_fn", "mlp.down_proj"])
+def test_a_hook_sees_and_changes_what_it_did(part):
+    inputs, logits = tokens("none"), []
+    for model in twins("llama"):
+        model.model.layers[0].get_submodule(part).register_forward_hook(lambda module, given, out: 2 * out)
+        logits.append(model(**inputs).logits)
+    assert_close(*logits)
+
+
+def test_dropout_is_kept_and_its_attention_is_announced():
+    (ours, model), inputs, logits = twins("bert"), tokens("right"), []
+    for it in ours, model:
+        torch.manual_seed(1)
+        with pytest.warns(FallbackWarning, match="dropout") if it is ours else torch.enable_grad():
+            logits.append(it.train()(**inputs).logits)
+    assert_close(*logits)
+
+
+def test_a_whole_model_is_one_graph():
+    (ours, model), inputs = twins("llama"), tokens("left")
+    with torch.no_grad():
+        assert_close(torch.compile(ours, fullgraph=True, backend="eager")(**inputs).logits, model(**inputs).logits)
+
+
+def test_two_processes_train_together():
+    script = str(Path(__file__).with_name("train_together.py"))
+    launcher = "-m torch.distributed.run --nnodes 1 --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
+    done = python(
+        *launcher.split(), "--local-addr", "127.0.0.1", script, OXGEMM_BACKEND="emulator", GLOO_SOCKET_IFNAME="lo"
+    )
+    assert done.returncode == 0 and done.stdout.count("agrees") == 2, done.stderr
+
+
+SENTENCES = [
+    "The cat sat on the mat.",
+    "GPUs multiply matrices.",
+    "A long sum loses a little of each term that it adds, unless its running total is kept in a wider type.",
+    "When the ferry was late again, the passengers made tea on the quay and talked about the price of diesel.",
+    "She planted beans in May, and by August they had climbed over the shed and into the neighbour's pear tree.",
+    "Is it going to rain?",
+]
+
+
+def minilm(sentences):
+    name = os.environ.get("OXGEMM_MINILM", "sentence-transformers/all-MiniLM-L6-v2")
+    inputs = transformers.AutoTokenizer.from_pretrained(name)(sentences, padding=True, return_tensors="pt")
+    return transformers.AutoModel.from_pretrained(name), inputs
+
+
+@torch.no_grad()
+def embed(model, inputs):
+    inputs = inputs.to(model.device)
+    return nn.functional.normalize((model(**inputs)[0].double() * inputs["attention_mask"][..., None]).sum(1))
+
+
+def test_minilm_gives_its_own_embeddings():
+    model, inputs = minilm(SENTENCES[:2])
+    wanted, report = embed(model, inputs), accelerate(model)
+    assert {what.split(":")[0] for what in report.left.values()} == {"Embedding", "LayerNorm"}
+    assert_close(embed(model, inputs), wanted)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_minilm_in_16_bits_is_as_accurate_as_in_pytorch(dtype):
+    model, inputs = minilm(SENTENCES)
+    wanted = embed(model.cuda(), inputs)
+    theirs = (embed(model.to(dtype), inputs) - wanted).norm().item()
+    accelerate(model)
+    ours = (embed(model, inputs) - wanted).norm().item()
+    print(f"{dtype}: our error is {ours:.3g}, and PyTorch's {theirs:.3g}")
+    assert ours <= 1.25 * theirs
