@@ -30,9 +30,15 @@ impl Format {
 
     /// The value that `x` has once stored. FP8 rounds to nearest with ties to even, and saturates.
     pub fn round(self, x: f32) -> f32 {
-        let (mut bytes, mut value) = ([0; 4], [0.0]);
+        let mut bytes = [0; 4];
         self.store(&mut bytes, 1, &[x]);
-        self.load(&bytes, 1, &mut value);
+        self.value(&bytes)
+    }
+
+    /// The value at the start of `bytes`.
+    pub fn value(self, bytes: &[u8]) -> f32 {
+        let mut value = [0.0];
+        self.load(bytes, 1, &mut value);
         value[0]
     }
 

@@ -148,3 +148,79 @@ fn values_too_small_for_their_type_get_a_note() {
     assert!(narrowed.contains("tiny.csv: every value is too small for f16") && !narrowed.contains("zero.csv"));
     assert!(!notes("").contains("too small"));
 }
+
+#[test]
+fn leading_axes_broadcast_as_in_numpy() {
+    let sandbox = sandbox();
+    let ramp = |count: usize| (0..count).map(|i| i as f32).collect::<Vec<_>>();
+    save(&sandbox, "x.npy", &[2, 1, 2, 1, 2], &ramp(8));
+    save(&sandbox, "y.npy", &[3, 1, 2, 1], &ramp(6));
+    let report = sandbox.run("multiply x.npy y.npy -o z.npy --check --json").json();
+    assert_eq!((&report["batch"], &report["check"]["passed"]), (&[2, 3, 2].into(), &true.into()));
+    let dot = |i: usize| [0, 1].map(|k| ((i / 6 * 4 + i % 2 * 2 + k) * (i / 2 % 3 * 2 + k)) as f32).iter().sum::<f32>();
+    assert_eq!(load(&sandbox, "z.npy"), (vec![2, 3, 2, 1, 1], (0..12).map(dot).collect()));
+
+    save(&sandbox, "w.npy", &[2, 2, 3], &ramp(12));
+    sandbox.run("multiply w.npy v.npy -o z.npy").ok();
+    assert_eq!(load(&sandbox, "z.npy"), (vec![2, 2], vec![-2.0f32; 4]));
+    save(&sandbox, "none.npy", &[0, 3, 2], &ramp(0));
+    sandbox.run("multiply a.csv none.npy -o z.npy --check").ok();
+    assert_eq!(load::<f32>(&sandbox, "z.npy").0, [0, 2, 2]);
+
+    save(&sandbox, "three.npy", &[3, 3, 2], &ramp(18));
+    sandbox.run("multiply w.npy three.npy -o z.npy").fails(2, "2x2x3 and three.npy is 3x3x2");
+    sandbox.run("multiply w.npy b.tsv -o z.csv").fails(2, "can hold one matrix");
+}
+
+#[test]
+fn a_batch_in_fortran_order_reads_like_any_other() {
+    let (sandbox, mut file) = (sandbox(), Vec::new());
+    let options = npyz::WriteOptions::new().default_dtype().shape(&[2, 2, 3]).order(npyz::Order::Fortran);
+    let mut writer = options.writer(&mut file).begin_nd().unwrap();
+    writer.extend([1.0f32, 4.0, 2.0, 5.0, 3.0, 6.0].into_iter().flat_map(|value| [value, -value])).unwrap();
+    writer.finish().unwrap();
+    sandbox.write("f.npy", file);
+    sandbox.run("multiply f.npy b.tsv -o c.npy").ok();
+    assert_eq!(load(&sandbox, "c.npy"), (vec![2, 2, 2], [PRODUCT, PRODUCT.map(|value| -value)].concat()));
+}
+
+#[test]
+fn a_row_is_added_to_every_row() {
+    let sandbox = sandbox();
+    save(&sandbox, "row.npy", &[2], &[1000.0f32, 2000.0]);
+    sandbox.run("multiply a.csv b.tsv --beta 1 --add row.npy -o c.csv --check").ok();
+    assert_eq!(sandbox.read("c.csv"), "1058.0,2064.0\n1139.0,2154.0\n");
+    save(&sandbox, "x.npy", &[2, 1, 3], &[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    sandbox.run("multiply x.npy b.tsv --beta 1 --add row.npy -o c.npy --check").ok();
+    assert_eq!(load(&sandbox, "c.npy"), (vec![2, 1, 2], vec![1058.0f32, 2064.0, 1139.0, 2154.0]));
+    sandbox.run("multiply x.npy b.tsv --beta 1 --add v.npy -o c.npy").fails(2, "is 1x3, but the product is 2x1x2");
+}
+
+#[test]
+fn fp8_tensors_are_multiplied_with_their_scales() {
+    let sandbox = sandbox();
+    // x is 1, 2, 3 in e5m2; w is 1, 1, 1 and 2, 0, -1 in e4m3; its rows' scales are 0.5 and 4.
+    let header = r#"{"x":{"dtype":"F8_E5M2","shape":[1,3],"data_offsets":[0,3]},
+        "w":{"dtype":"F8_E4M3","shape":[2,3],"data_offsets":[3,9]},
+        "s":{"dtype":"F32","shape":[2,1],"data_offsets":[9,17]},
+        "one":{"dtype":"F32","shape":[],"data_offsets":[17,21]}}"#;
+    let (values, scales) =
+        ([0x3c, 0x40, 0x42, 0x38, 0x38, 0x38, 0x40, 0x00, 0xb8], [0.5f32, 4.0, 10.0].map(f32::to_le_bytes));
+    let length = (header.len() as u64).to_le_bytes();
+    sandbox.write("m.safetensors", [&length[..], header.as_bytes(), &values, scales.as_flattened()].concat());
+    let run = |rest: &str| {
+        sandbox.run(&format!("multiply {} --transpose-b --check -o c.csv", rest.replace('@', "m.safetensors:")))
+    };
+
+    assert!(run("@x @w").ok().stderr.contains("--scale-b"));
+    assert_eq!(sandbox.read("c.csv"), "6.0,-1.0\n");
+    for (widening, dtype) in [("", "e5m2×e4m3"), ("--dtype f32", "f32")] {
+        assert_eq!(run(&format!("@x @w --scale-a @one --scale-b @s --json {widening}")).json()["dtype"], dtype);
+        assert_eq!(sandbox.read("c.csv"), "30.0,-40.0\n");
+    }
+    assert_eq!(run("a.npy @w --scale-b @s --json").json()["dtype"], "f16");
+    assert_eq!(sandbox.read("c.csv"), "3.0,-4.0\n7.5,8.0\n");
+    run("@x @w --scale-a @s").fails(2, "is 2x1, but m.safetensors:x is 1x3");
+    run("a.npy @w --scale-a @one").fails(2, "holds f16");
+    run("@x @w --alpha 2").fails(2, "--dtype f32");
+}

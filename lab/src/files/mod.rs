@@ -76,7 +76,19 @@ impl Location {
         &self.path
     }
 
+    /// A matrix or a vector.
     pub fn open(&self, dialect: Dialect) -> Result<Source> {
+        let source = self.open_array(dialect)?;
+        let (rank, path) = (source.rank, self.path.display());
+        ensure!(
+            (1..=2).contains(&rank),
+            "cannot read {path}: it has {rank} axes, but needs 1 or 2 dimensions; reshape it"
+        );
+        Ok(source)
+    }
+
+    /// An array of any number of axes.
+    pub fn open_array(&self, dialect: Dialect) -> Result<Source> {
         let (name, member) = (self.to_string(), self.member.as_deref());
         let open = || match self.format {
             Format::Npy => npy::open(name, input::open(&self.path)?),
@@ -115,6 +127,13 @@ impl Location {
             );
         }
         output_file::check_writable(&self.path)
+    }
+
+    /// Fails if the format has no arrays of this shape.
+    pub fn check_holds(&self, shape: &[usize]) -> Result<()> {
+        let holds = shape.len() <= 2 || !matches!(self.format, Format::Text { .. });
+        ensure!(holds, "the result's shape is {shape:?}, but {self} can hold one matrix; write .npy or .safetensors");
+        Ok(())
     }
 
     /// Writes a row-major `matrix`, as an array of `shape` where the format has one.

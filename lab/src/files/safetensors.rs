@@ -7,6 +7,7 @@ use std::io::{Seek, Write};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use cpu_ref::tensor::Format;
 use cpu_ref::{Element, Matrix};
 use serde::{Deserialize, Serialize};
 
@@ -77,6 +78,8 @@ fn stored(dtype: &str) -> Result<Stored> {
         "F16" => Stored::Float(Element::F16),
         "BF16" => Stored::Float(Element::Bf16),
         "F32" => Stored::Float(Element::F32),
+        "F8_E4M3" => Stored::Fp8(Format::E4m3),
+        "F8_E5M2" => Stored::Fp8(Format::E5m2),
         "F64" => Stored::F64,
         "BOOL" => Stored::Bool,
         "I8" | "I16" | "I32" | "I64" => Stored::Signed { bytes: bytes()? },

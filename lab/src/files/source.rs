@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
+use cpu_ref::tensor::Format;
 use cpu_ref::{Element, Layout, Matrix};
 
 use super::input::Input;
@@ -14,11 +15,15 @@ use crate::status::Failure;
 /// Values that are converted at a time.
 const RUN: usize = 1 << 16;
 
+/// NumPy's own limit.
+const MOST_AXES: usize = 64;
+
 /// How a file stores each value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stored {
     /// A type that kernels take as it is.
     Float(Element),
+    Fp8(Format),
     F64,
     Signed {
         bytes: usize,
@@ -37,7 +42,7 @@ impl Stored {
             Self::Float(element) => element.size(),
             Self::F64 | Self::Text => 8,
             Self::Signed { bytes } | Self::Unsigned { bytes } => bytes,
-            Self::Bool => 1,
+            Self::Bool | Self::Fp8(_) => 1,
         }
     }
 
@@ -49,6 +54,7 @@ impl Stored {
         match self {
             Self::Signed { .. } => ((bits << spare) as i64 >> spare) as f64,
             Self::Unsigned { .. } => bits as f64,
+            Self::Fp8(format) => format.value(bytes).into(),
             Self::Bool => f64::from(bits != 0),
             Self::F64 | Self::Text | Self::Float(_) => f64::from_bits(bits),
         }
@@ -61,6 +67,8 @@ impl std::fmt::Display for Stored {
             Self::Float(Element::F16) => f.write_str("f16"),
             Self::Float(Element::Bf16) => f.write_str("bf16"),
             Self::Float(_) => f.write_str("f32"),
+            Self::Fp8(Format::E4m3) => f.write_str("e4m3"),
+            Self::Fp8(_) => f.write_str("e5m2"),
             Self::F64 => f.write_str("f64"),
             Self::Signed { bytes } => write!(f, "i{}", 8 * bytes),
             Self::Unsigned { bytes } => write!(f, "u{}", 8 * bytes),
@@ -84,14 +92,16 @@ enum Data {
     Text(Box<Table<File>>),
 }
 
-/// A matrix or vector whose values are all there to be read.
+/// An array whose values are all there to be read.
 pub struct Source {
     /// As the user wrote it.
     pub name: String,
     pub stored: Stored,
-    /// A vector is one row.
+    /// Of its first matrix. A vector is one row.
     pub layout: Layout,
-    pub is_vector: bool,
+    /// The extent and the stride of each axis before the last two.
+    pub leading: Vec<(usize, usize)>,
+    pub rank: usize,
     data: Data,
 }
 
@@ -103,26 +113,58 @@ impl Source {
         input: Input<impl Read + Send + Sync + 'static>,
     ) -> Result<Self> {
         let Description { stored, big_endian, column_major, shape } = description;
-        let (rows, cols) = match shape[..] {
-            [cols] => (1, cols),
-            [rows, cols] => (rows, cols),
-            _ => bail!("its shape is {shape:?}, but an operand has 1 or 2 dimensions; reshape it"),
-        };
-        ensure!(rows.max(cols) <= i32::MAX as u64, "its shape is {shape:?}, but a side can reach 2³¹ − 1 at most");
-        let (needed, held) = (u128::from(rows * cols) * stored.size() as u128, input.left);
+        ensure!(shape.len() <= MOST_AXES, "it has {} axes, but an array may have {MOST_AXES}", shape.len());
+        let fits = shape.iter().all(|&side| side <= i32::MAX as u64);
+        ensure!(fits, "its shape is {shape:?}, but a side can reach 2³¹ − 1 at most");
+        let needed = shape.iter().fold(stored.size() as u128, |bytes, &side| bytes.saturating_mul(side.into()));
+        let (sides, held) = (shape.iter().map(u64::to_string).collect::<Vec<_>>().join("×"), input.left);
         ensure!(
             needed <= held.into(),
-            "it is cut short: {rows}×{cols} of {stored} takes {needed} bytes, and {held} are there; save or copy it again"
+            "it is cut short: {sides} of {stored} takes {needed} bytes, and {held} are there; save or copy it again"
         );
-        let layout = if column_major { Layout::col_major } else { Layout::row_major }(rows as usize, cols as usize);
+        let ones = std::iter::repeat_n(1, 2usize.saturating_sub(shape.len()));
+        let extents: Vec<_> = ones.chain(shape.iter().map(|&side| side as usize)).collect();
+        let stride = |axis: usize| {
+            let faster = if column_major { &extents[..axis] } else { &extents[axis + 1..] };
+            faster.iter().fold(1usize, |stride, &extent| stride.saturating_mul(extent))
+        };
+        let mut leading: Vec<_> = (0..extents.len()).map(|axis| (extents[axis], stride(axis))).collect();
+        let last = leading.split_off(extents.len() - 2);
+        let ((rows, row_stride), (cols, col_stride)) = (last[0], last[1]);
+        let layout = Layout { rows, cols, row_stride, col_stride, offset: 0 };
         let data = Data::Binary { bytes: Box::new(input.reader.take(input.left)), big_endian };
-        Ok(Self { name, stored, layout, is_vector: shape.len() == 1, data })
+        Ok(Self { name, stored, layout, leading, rank: shape.len(), data })
     }
 
     pub(super) fn from_table(name: String, table: Table<File>) -> Self {
         table.notes().iter().for_each(|note| note!("{name}: {note}"));
         let ((rows, cols), data) = (table.shape(), Data::Text(Box::new(table)));
-        Self { name, stored: Stored::Text, layout: Layout::row_major(rows, cols), is_vector: false, data }
+        Self { name, stored: Stored::Text, layout: Layout::row_major(rows, cols), leading: Vec::new(), rank: 2, data }
+    }
+
+    pub fn is_vector(&self) -> bool {
+        self.rank == 1
+    }
+
+    /// Such as 8x3x4.
+    pub fn sides(&self) -> String {
+        let leading: String = self.leading.iter().map(|(extent, _)| format!("{extent}x")).collect();
+        format!("{leading}{}x{}", self.layout.rows, self.layout.cols)
+    }
+
+    /// Of the matrix that `load` gives.
+    fn loaded_layout(&self) -> Layout {
+        let Layout { rows, cols, .. } = self.layout;
+        let count = self.leading.iter().fold(rows * cols, |count, &(extent, _)| count.saturating_mul(extent));
+        if self.leading.is_empty() { self.layout } else { Layout::row_major(1, count) }
+    }
+
+    /// The bytes of a binary file's values, as they are.
+    pub fn into_bytes(self) -> Result<Vec<u8>> {
+        let (Layout { rows, cols, .. }, name) = (self.loaded_layout(), self.name);
+        let Data::Binary { bytes: reader, .. } = self.data else { bail!("{name} is text") };
+        let left = (rows * cols * self.stored.size()) as u64;
+        Input { reader, left }.read_header(left).with_context(|| format!("cannot load {name}"))
     }
 
     /// The same values with rows and columns exchanged; nothing is moved.
@@ -131,7 +173,7 @@ impl Source {
     }
 
     /// Reads the values, rounded once to `element`, and keeps their order in memory. It takes little more memory than
-    /// the matrix that it gives.
+    /// the matrix that it gives. An array of more than two axes comes as one row.
     pub fn load(self, element: Element) -> Result<Matrix> {
         let failure = format!("cannot load {}", self.name);
         self.convert(element).context(failure)
@@ -139,7 +181,7 @@ impl Source {
 
     fn convert(self, element: Element) -> Result<Matrix> {
         start_threads()?;
-        let Self { name, stored, layout, data, .. } = self;
+        let (layout, Self { name, stored, data, .. }) = (self.loaded_layout(), self);
         let (mut source, big_endian) = match data {
             Data::Binary { bytes, big_endian } => (bytes, big_endian),
             Data::Text(table) => {

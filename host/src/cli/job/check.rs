@@ -68,7 +68,9 @@ fn for_pbs(args: &Args) -> Result<()> {
 
 /// Refuses a command that its `--target`, or a model in `--gpu`, can't run.
 fn cards(models: &[String], name: &str, options: &ArgMatches) -> Result<()> {
-    if !["", "multiply", "bench", "accuracy", "selftest", "profile", "timeline", "primitives"].contains(&name) {
+    if !["", "attention", "multiply", "bench", "accuracy", "selftest", "profile", "timeline", "primitives"]
+        .contains(&name)
+    {
         return Ok(());
     }
     let given = |id: &str| {
@@ -106,7 +108,7 @@ fn inputs(name: &str, options: &ArgMatches) -> Result<()> {
     }
     let path = |id| options.try_get_one::<PathBuf>(id).ok().flatten();
     ["shapes", "ptx"].into_iter().filter_map(path).for_each(|path| note_if_absent(path));
-    for matrix in ["a", "b", "add"].into_iter().filter_map(path) {
+    for matrix in ["a", "b", "add", "scale_a", "scale_b"].into_iter().filter_map(path) {
         note_if_absent(lab::files::Location::new(matrix)?.path());
     }
     if let Some(ptx) = path("ptx").filter(|ptx| ptx.exists()) {
