@@ -2,6 +2,7 @@
 
 #![warn(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed pipe; see `lab::output`")]
 
+mod attention;
 mod bench;
 mod doctor;
 mod exit;
@@ -50,6 +51,8 @@ enum Command {
     List(list::Args),
     /// Multiply two files: .npy, .safetensors or text
     Multiply(multiply::Args),
+    /// Run attention, or its gradients, on seeded data: checked, and timed on a GPU
+    Attention(attention::Args),
     /// Check and time variants, shapes and types against cuBLAS
     Bench(bench::Args),
     /// Measure errors against f64 on many kinds of data, beside those of cuBLAS
@@ -87,6 +90,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<()> {
     match command {
         Command::List(args) => list::run(args),
         Command::Multiply(args) => multiply::run(args),
+        Command::Attention(args) => attention::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Accuracy(series) => bench::accuracy(series),
         Command::Plan(args) => plan::run(args),
@@ -114,7 +118,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<()> {
 pub fn command() -> clap::Command {
     let has_own = crate::Variant::all().contains(&crate::Variant::Own);
     let adapt = |command: clap::Command| {
-        let takes_own = has_own && !["bench", "accuracy"].contains(&command.get_name());
+        let takes_own = has_own && !["bench", "accuracy", "attention"].contains(&command.get_name());
         let own_by_default =
             |arg: clap::Arg| if takes_own && arg.get_id() == "variant" { arg.default_value("own") } else { arg };
         foreign::add_options(command.mut_args(own_by_default))

@@ -7,6 +7,7 @@ use lab::numbers::figure;
 use lab::output::{Table, print_json};
 use lab::results::{Case, FORMAT, Record, Settings, Speed};
 use lab::status::Failure;
+use runtime::backend::Backend;
 use serde::Serialize;
 
 use super::method::Method;
@@ -34,7 +35,7 @@ pub struct Args {
 
 /// What `--json` prints.
 #[derive(Serialize)]
-struct Report<'a> {
+pub struct Report<'a> {
     format: u64,
     backend: &'a str,
     device: &'a str,
@@ -70,18 +71,7 @@ pub fn run(args: Args) -> Result<()> {
         .context("the card stopped answering")?;
     failure.map_or(Ok(()), Err)?;
 
-    let report = Report {
-        format: FORMAT,
-        backend: backend.name(),
-        device: backend.device_name(),
-        settings: &settings,
-        record: &record,
-    };
-    if args.json {
-        print_json(&report)?
-    } else {
-        report.print()
-    }
+    Report::new(&backend, &settings, &record).deliver(args.json)?;
     if record.passed() && races {
         for Entry { record, .. } in entries.iter().filter(|entry| !entry.record.passed()) {
             note!("{0} failed, so it is left out; `--variant {0}` says why", record.case.variant);
@@ -92,7 +82,19 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-impl Report<'_> {
+impl<'a> Report<'a> {
+    pub fn new(backend: &'a Backend, settings: &'a Settings, record: &'a Record) -> Self {
+        Self { format: FORMAT, backend: backend.name(), device: backend.device_name(), settings, record }
+    }
+
+    pub fn deliver(&self, as_json: bool) -> Result<()> {
+        if as_json {
+            return print_json(self);
+        }
+        self.print();
+        Ok(())
+    }
+
     fn print(&self) {
         let Self { settings, record, .. } = self;
         let case = &record.case;
@@ -100,21 +102,16 @@ impl Report<'_> {
         outln!("card       {}{}", self.device, if self.backend == "emulator" { " (emulator)" } else { "" });
         outln!("variant    {}", case.variant);
         record.plan.iter().filter(|&plan| *plan != case.variant).for_each(|plan| outln!("plan       {plan}"));
-        outln!(
-            "problem    {}, {}{output}, layout {}, α {}, β {}, {} data, seed {}",
-            case.shape,
-            case.dtype,
-            case.layout,
-            settings.alpha,
-            settings.beta,
-            case.data,
-            settings.seed
-        );
+        let Settings { alpha, beta, seed, .. } = settings;
+        let product = || format!("{}, {}{output}, layout {}, α {alpha}, β {beta}", case.shape, case.dtype, case.layout);
+        outln!("problem    {}, {} data, seed {seed}", case.operation.clone().unwrap_or_else(product), case.data);
         record.check.iter().for_each(|check| outln!("check      {}", check.text));
         print_speed(&record.burst, &format!("{} cache, burst", settings.cache));
         record.sustained.iter().for_each(|speed| print_speed(speed, &format!("{} cache, sustained", settings.cache)));
         if record.passed() && self.backend == "emulator" {
-            outln!("time       needs a GPU; the command `explain --variant {}` shows what limits it", case.variant);
+            let option =
+                case.operation.as_ref().map_or("--variant ".into(), |problem| format!("--op {problem},variant="));
+            outln!("time       needs a GPU; the command `explain {option}{}` shows what limits it", case.variant);
         }
     }
 }

@@ -11,6 +11,7 @@ mod list;
 mod machines;
 mod multiply;
 mod new;
+mod operations;
 mod plan;
 mod primitives;
 mod profile;

@@ -45,19 +45,26 @@ pub struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub fn new(backend: &'a Backend, settings: &'a Settings, coverage: Coverage) -> Result<Self> {
-        let rig = |context: driver::Context| -> Result<Rig> {
-            let bound = context.bind()?;
-            let timer = Timer::new(context, backend.card().l2_bytes as usize)?;
-            let arch = backend.require_gpu()?.card().arch;
+        let mut meter = Self::without_cublas(backend, settings, coverage)?;
+        if let Some((rig, gpu)) = meter.rig.as_mut().zip(backend.gpu()) {
+            let arch = gpu.card().arch;
             // SAFETY: the rig drops cuBLAS before the timer's stream.
-            let cublas = match Library::get(arch).map(|library| unsafe { Cublas::new(library, timer.stream()) }) {
+            rig.cublas = match Library::get(arch).map(|library| unsafe { Cublas::new(library, rig.timer.stream()) }) {
                 Some(started) => started.inspect_err(|error| note!("no comparison with cuBLAS: {error:#}")).ok(),
                 None => {
                     note!("no comparison with cuBLAS, which was not found: {}", cublas::remedy(arch));
                     None
                 }
             };
-            Ok(Rig { cublas, timer, _bound: bound })
+        }
+        Ok(meter)
+    }
+
+    /// For operations that cuBLAS doesn't have.
+    pub fn without_cublas(backend: &'a Backend, settings: &'a Settings, coverage: Coverage) -> Result<Self> {
+        let rig = |context: driver::Context| -> Result<Rig> {
+            let bound = context.bind()?;
+            Ok(Rig { cublas: None, timer: Timer::new(context, backend.card().l2_bytes as usize)?, _bound: bound })
         };
         Ok(Self { backend, settings, coverage, rig: backend.gpu().map(|gpu| rig(gpu.context())).transpose()? })
     }

@@ -7,11 +7,10 @@ use runtime::Card;
 use runtime::plan::{Launch, Plan, Setting};
 
 use super::{Job, Operation};
-use crate::conformance::Depth;
 
 impl Operation {
-    /// Those that this card can run. In full, every candidate plan of each is a case.
-    pub fn cases(&'static self, card: &Card, on_gpu: bool, depth: Depth) -> Result<Vec<Job>> {
+    /// Those that this card can run. With `every_plan`, each candidate of each is a case.
+    pub fn cases(&'static self, card: &Card, on_gpu: bool, every_plan: bool) -> Result<Vec<Job>> {
         let mut planned = Vec::new();
         for settings in (self.cases)(on_gpu) {
             let job = self.job(&settings).with_context(|| format!("in the case {}:{settings}", self.name))?;
@@ -28,7 +27,7 @@ impl Operation {
             for (candidate, plan) in plans.iter().enumerate().skip(1) {
                 let known = seen.len();
                 seen.extend(features(plan));
-                if seen.len() > known || depth == Depth::Full {
+                if seen.len() > known || every_plan {
                     cases.push(job.with_candidate(candidate));
                 }
             }

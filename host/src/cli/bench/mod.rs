@@ -109,7 +109,8 @@ impl Series {
             others = others.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
         }
         let settings = method.settings(&selection.factors, candidates.count.map(Into::into));
-        let meter = Meter::new(&backend, &settings, method.check.unwrap_or(Coverage::Sample))?;
+        let meter = if ops.is_empty() { Meter::new } else { Meter::without_cublas };
+        let meter = meter(&backend, &settings, method.check.unwrap_or(Coverage::Sample))?;
         let fresh = ResultFile {
             format: FORMAT,
             kind: if kind == Kind::Bench { "bench" } else { "accuracy" }.into(),

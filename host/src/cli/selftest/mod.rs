@@ -106,7 +106,7 @@ fn choose(args: &Args, backend: &Backend) -> Result<Vec<AnyCase>> {
     let is_general = args.variant.is_empty() && args.dtype.is_empty() && !Variant::all().contains(&Variant::Own);
     if !args.op.is_empty() || is_general && passes(&args.group, &Group::Operations) {
         for operation in OPERATIONS.iter().filter(|operation| passes(&args.op, &operation.name.to_owned())) {
-            let jobs = operation.cases(suite.card, suite.on_gpu, depth)?;
+            let jobs = operation.cases(suite.card, suite.on_gpu, args.full)?;
             cases.extend(jobs.into_iter().map(|job| AnyCase::Operation(job.seeded(args.seed))));
         }
     }
