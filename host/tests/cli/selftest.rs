@@ -2,31 +2,52 @@
 
 use std::collections::BTreeSet;
 
+use lab::conformance::{Depth, Group, Suite};
+use lab::named::Named;
 use lab::ops::OPERATIONS;
+use runtime::Card;
+use serde_json::Value;
 
 use crate::support::{Outcome, Sandbox, oxgemm};
 
+/// Of the group `kernels`, which the next test runs whole, it takes one case for each kernel that the others miss.
 #[test]
 fn every_kernel_conforms() {
-    assert_every_kernel_passes("selftest --json");
+    let groups = Group::NAMED.iter().filter(|(group, ..)| *group != Group::Kernels).map(|(_, name, _)| *name);
+    let report = oxgemm(&format!("selftest --json --group {}", groups.collect::<Vec<_>>().join(","))).json();
+    assert_eq!(report["variants"].as_object().unwrap().len(), oxgemm::Variant::all().len() + OPERATIONS.len());
+
+    let (sandbox, card, mut reached) = (Sandbox::new(), Card::default(), kernels_of(&report));
+    let (suite, mut rest) =
+        (Suite { card: &card, on_gpu: false, depth: Depth::Quick, seed: 0 }, sandbox.command("selftest --json"));
+    for case in suite.cases(Group::Kernels, &suite.subjects()) {
+        let card = case.target.as_deref().map_or(Ok(card.clone()), Card::named).unwrap();
+        let known = reached.len();
+        reached.extend(case.plan(&card).unwrap().launches.iter().map(|launch| launch.kernel.name.to_owned()));
+        if reached.len() > known {
+            rest.arg(format!("--case={case}"));
+        }
+    }
+    assert_every_kernel_ran(&kernels_of(&report) | &kernels_of(&Outcome::of(&mut rest).json()));
 }
 
-/// Each case on integers is also run from the source, and must give the same bits.
+/// Each plain product on integers is also run from the source, and must give the same bits.
 #[test]
 #[ignore = "takes minutes; `.ci/run compiled` runs it"]
 fn every_kernel_conforms_from_its_ptx() {
-    assert_every_kernel_passes("selftest --json --group kernels,operations --emulate ptx");
+    assert_every_kernel_ran(kernels_of(&oxgemm("selftest --json --group kernels,operations --emulate ptx").json()));
     oxgemm("primitives --emulate ptx").ok();
 }
 
-fn assert_every_kernel_passes(command: &str) {
-    let report = oxgemm(command).json();
-    let ran: BTreeSet<_> = report["kernels"].as_array().unwrap().iter().filter_map(|name| name.as_str()).collect();
+fn kernels_of(report: &Value) -> BTreeSet<String> {
+    serde_json::from_value(report["kernels"].clone()).unwrap()
+}
+
+fn assert_every_kernel_ran(ran: BTreeSet<String>) {
     let is_primitive = |name| kernels_gpu::primitives::KERNELS.iter().any(|primitive| primitive.name == name);
     let compiled = kernels_gpu::registry::kernels().map(|kernel| kernel.name);
     let missed: Vec<_> = compiled.filter(|&name| !is_primitive(name) && !ran.contains(name)).collect();
     assert!(missed.is_empty(), "no case ran {missed:?}");
-    assert_eq!(report["variants"].as_object().unwrap().len(), oxgemm::Variant::all().len() + OPERATIONS.len());
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::spec::Layout;
 /// The first two have partial tiles on every edge, more than one tile each way, and enough of k to go round a ring of
 /// stages; rows of the first end on a 16-byte boundary, as the widest stores need. The others bring out the kernels
 /// that the planner keeps for special shapes.
-const SHAPES: [[u64; 3]; 9] = [
+const SHAPES: [[u64; 3]; 10] = [
     [136, 264, 328],
     [137, 265, 331],
     [13, 265, 331],
@@ -21,6 +21,7 @@ const SHAPES: [[u64; 3]; 9] = [
     [5, 70, 4100],
     [70, 70, 4100],
     [521, 521, 75],
+    [2, 72, 328],
 ];
 
 /// A kernel is tried first on a shape for which its estimate is within this factor of the best. On others, such as a
@@ -75,16 +76,21 @@ impl Cover {
             let Ok(mut candidates) = probe.candidates(card) else { return vec![probe] };
             let best = candidates[0].estimate_us;
             // A lone block takes more tiles than one in a cluster does.
-            candidates.sort_by_key(|plan| plan.launches.iter().map(|launch| launch.cluster).max());
+            candidates.sort_by_cached_key(|plan| plan.launches.iter().map(|launch| launch.cluster).max());
             all.extend(candidates.into_iter().map(|plan| (plan.estimate_us > SUITED * best, probe.clone(), plan)));
         }
-        all.sort_by_key(|(is_unsuited, ..)| *is_unsuited);
+        let (unsuited, suited): (Vec<_>, Vec<_>) = all.into_iter().partition(|(is_unsuited, ..)| *is_unsuited);
         let is_new = |(_, probe, plan): &(bool, Case, Plan)| {
             let known = self.seen.len();
             self.seen.extend(features(probe, plan, self.ways));
             self.seen.len() > known
         };
-        all.into_iter().filter(is_new).map(|(_, probe, plan)| Case { plan: Some(plan.label), ..probe }).collect()
+        suited
+            .into_iter()
+            .chain(unsuited)
+            .filter(is_new)
+            .map(|(_, probe, plan)| Case { plan: Some(plan.label), ..probe })
+            .collect()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Tests of the cases themselves. `host/tests/cli/selftest.rs` runs them.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use cpu_ref::{Element, Product, View};
 use runtime::Card;
@@ -13,17 +14,17 @@ use super::*;
 use crate::named::Named;
 use crate::spec::Layout;
 
-/// The subjects and cases of `cargo test`.
-fn quick() -> (Vec<Subject>, Vec<Case>) {
+/// The subjects and cases of a quick run.
+static QUICK: LazyLock<(Vec<Subject>, Vec<Case>)> = LazyLock::new(|| {
     let suite = Suite { card: &Card::default(), on_gpu: false, depth: Depth::Quick, seed: 0 };
     let subjects = suite.subjects();
     let cases = Group::values().flat_map(|group| suite.cases(group, &subjects)).collect();
     (subjects, cases)
-}
+});
 
 #[test]
 fn the_quick_cases_reach_whatever_the_planner_can_choose() {
-    let (subjects, cases) = quick();
+    let (subjects, cases) = &*QUICK;
     // Each kernel, and each cluster shape with and without a reduction of split sums.
     let features = |plan: runtime::plan::Plan| {
         let splits = plan.launches.iter().any(|launch| launch.role() == runtime::plan::Role::Reduce);
@@ -36,7 +37,7 @@ fn the_quick_cases_reach_whatever_the_planner_can_choose() {
         cases.iter().flat_map(|case| features(case.plan(&card_of(case)).unwrap())).collect();
 
     let mut missed = BTreeSet::new();
-    for &subject in &subjects {
+    for &subject in subjects {
         let mut dice = Dice::new(1, subject);
         for largest in [64, 1024, 20_000].repeat(10) {
             let plans = dice.case(subject, largest).candidates(&Card::default()).unwrap();
@@ -53,8 +54,8 @@ fn the_quick_cases_reach_whatever_the_planner_can_choose() {
 
 #[test]
 fn a_case_is_its_text() {
-    for case in quick().1 {
-        assert_eq!(case.to_string().parse::<Case>().unwrap(), case);
+    for case in &QUICK.1 {
+        assert_eq!(case.to_string().parse::<Case>().unwrap(), *case);
     }
     for text in
         ["", "tiled f32 f32", "tiled f32 f32 1x1x1 a=1,2", "tiled f32 f32 1x1x1 runs=0", "tiled f32 f32 1x1x1 d"]
