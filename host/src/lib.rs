@@ -23,6 +23,7 @@ pub mod capi;
 pub mod cli;
 pub mod own;
 
+pub use api::ops;
 pub use api::{Device, Element, Handle, Host, MatMut, MatRef, Matrix, Options, Output, Stream, Workspace, multiply};
 pub use cust;
 pub use half::{bf16, f16};

@@ -35,12 +35,16 @@ impl Handle {
     pub fn zeros<T: Element>(&self, rows: usize, cols: usize) -> Result<Matrix<T>> {
         let bytes = rows.checked_mul(cols).and_then(|len| len.checked_mul(size_of::<T>()));
         let bytes = bytes.ok_or_else(|| Error::input(format!("the size of a {rows}×{cols} matrix overflows")))?;
+        Ok(self.adopt(self.zeroed(bytes)?, rows, cols))
+    }
+
+    pub(super) fn zeroed(&self, bytes: usize) -> Result<Buffer> {
         let mut buffer = self.backend().allocate(bytes)?;
         // The emulator's memory starts as zeros, and costs nothing until it is touched.
         if !self.is_emulated() {
             buffer.fill(0)?;
         }
-        Ok(self.adopt(buffer, rows, cols))
+        Ok(buffer)
     }
 
     /// Copies a row-major matrix to the card.
@@ -193,7 +197,7 @@ fn bytes_in<U: DeviceCopy>(buffer: &DeviceBuffer<U>) -> usize {
 }
 
 /// `vec![0; rows * cols]`, which would abort where this fails.
-pub(super) fn zeroed_vec<T: Element>(rows: usize, cols: usize) -> Result<Vec<T>> {
+pub(super) fn zeroed_vec<T: Clone + Default>(rows: usize, cols: usize) -> Result<Vec<T>> {
     let (mut data, len) = (Vec::new(), rows.saturating_mul(cols));
     data.try_reserve_exact(len)
         .map_err(|_| Error::lacking(format!("this machine's memory can't hold a {rows}×{cols} matrix")))?;

@@ -3,6 +3,9 @@
 mod element;
 mod handle;
 mod matrix;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+pub mod ops;
 mod options;
 mod stream;
 mod view;

@@ -57,6 +57,10 @@ impl<'a> Options<'a> {
         Self { workspace: Some(workspace), ..self }
     }
 
+    pub(super) fn chooses_kernels(&self) -> bool {
+        self.tf32 || self.variant != Variant::Auto
+    }
+
     pub(super) fn policy(&self) -> Policy {
         let workspace = self.workspace.map(|Workspace(storage)| (storage.address(), storage.bytes() as u64));
         Policy { replan: self.replan, workspace }

@@ -18,7 +18,7 @@ use crate::Result;
 pub struct Stream {
     pub(super) backend: Arc<Backend>,
     /// `None` on the emulator.
-    queue: Option<Arc<Queue>>,
+    pub(super) queue: Option<Arc<Queue>>,
 }
 
 impl Stream {

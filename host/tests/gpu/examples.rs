@@ -23,7 +23,7 @@ pub fn trials() -> Vec<Trial> {
         trial("any::c_example".into(), lacks("cc"), c_example),
         trial("emulator::a_forked_child_multiplies".into(), lacks("cc"), a_forked_child_multiplies),
         trial("any::only_the_header_is_exported".into(), lacks("nm"), only_the_header_is_exported),
-        trial("any::all_of_cust_is_forwarded".into(), lacks(env!("CARGO")), all_of_cust_is_forwarded),
+        trial("any::all_of_cust_is_forwarded".into(), false, all_of_cust_is_forwarded),
     ]
 }
 
@@ -53,6 +53,8 @@ fn run_c(source: &str, variables: &[(&str, &str)]) -> String {
 
 fn c_example() {
     assert_eq!(run_c(include_str!("../../examples/multiply.c"), &[]), "58 64\n139 154\n");
+    let layers = "linear 13 0 17 0\nbatched 6 -2\ngrouped -1 -1\nscaled 2 2\nattention 1 1.5 2.5 3.5\n";
+    assert_eq!(run_c(include_str!("../../examples/layers.c"), &[]), layers);
 }
 
 /// As Python's `multiprocessing` would.
@@ -63,7 +65,8 @@ fn a_forked_child_multiplies() {
 /// An exported `cuInit` would shadow the driver's, and an undefined one would need a driver to start.
 fn only_the_header_is_exported() {
     let symbols = |which| stdout_of(Command::new("nm").args(["-D", "--format=just-symbols", which]).arg(library()));
-    let declarations = HEADER.lines().filter(|line| line.starts_with("int ") || line.starts_with("const char *"));
+    let declarations =
+        HEADER.lines().filter(|line| ["int ", "size_t ", "const char *"].iter().any(|it| line.starts_with(it)));
     let mut declared: Vec<_> =
         declarations.filter_map(|line| line.split('(').next()?.rsplit([' ', '*']).next()).collect();
     declared.sort_unstable();
@@ -76,18 +79,13 @@ fn only_the_header_is_exported() {
 
 /// A program that depends on us may call any part of cust, and would not link if a function were missing.
 fn all_of_cust_is_forwarded() {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["metadata", "--offline", "--format-version=1", "--filter-platform=host-tuple"]);
-    let metadata: serde_json::Value = serde_json::from_str(&stdout_of(&mut cargo)).unwrap();
-    let is_published = |package: &&serde_json::Value| package["name"] == "cust" && !package["source"].is_null();
-    let cust = metadata["packages"].as_array().unwrap().iter().find(is_published).unwrap();
-    let mut paths = vec![Path::new(cust["manifest_path"].as_str().unwrap()).with_file_name("src")];
+    // Cargo lists each crate's sources beside this program. Only the published cust has this file.
+    let lists = library().parent().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let is_of_cust = |path: &PathBuf| path.file_name().unwrap().to_string_lossy().starts_with("cust-");
+    let lists = lists.filter(|path| is_of_cust(path) && path.extension().is_some_and(|extension| extension == "d"));
+    let list = lists.map(|path| fs::read_to_string(path).unwrap()).find(|list| list.contains("malloc.rs")).unwrap();
     let mut called = BTreeSet::new();
-    while let Some(path) = paths.pop() {
-        if path.is_dir() {
-            paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-            continue;
-        }
+    for path in list.lines().filter_map(|line| line.strip_suffix(".rs:")).map(|path| path.replace("\\ ", " ") + ".rs") {
         for line in fs::read_to_string(path).unwrap().lines().filter(|line| !line.trim_start().starts_with("//")) {
             let words = line.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '_');
             let is_call = |word: &&str| {

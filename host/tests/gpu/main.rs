@@ -8,6 +8,7 @@ mod concurrency;
 mod examples;
 mod job;
 mod memory;
+mod operations;
 mod refusals;
 mod rust_api;
 
@@ -71,16 +72,15 @@ fn main() -> std::process::ExitCode {
         let tests = cases::ALL.iter();
         trials.extend(tests.map(|&(name, test)| trial(format!("{prefix}::{name}"), skipped, move || test(caller()))));
     }
-    for &(name, test) in rust_api::ANYWHERE {
+    for &(name, test) in [rust_api::ANYWHERE, operations::ANYWHERE].into_iter().flatten() {
         trials.push(trial(format!("emulator::{name}"), false, move || test(emulator())));
     }
-    for &(name, test) in [rust_api::ANYWHERE, rust_api::ON_GPU, concurrency::ON_GPU, memory::ON_GPU, refusals::ON_GPU]
-        .into_iter()
-        .flatten()
-    {
+    let on_gpu = [rust_api::ON_GPU, operations::ON_GPU, concurrency::ON_GPU, memory::ON_GPU, refusals::ON_GPU];
+    for &(name, test) in [rust_api::ANYWHERE, operations::ANYWHERE].into_iter().chain(on_gpu).flatten() {
         trials.push(trial(format!("gpu::{name}"), no_gpu, move || test(gpu())));
     }
     trials.extend(refusals::ANYWHERE.iter().map(|&(name, test)| trial(format!("any::{name}"), false, test)));
+    trials.push(trial("any::c_refuses_bad_tensors".into(), false, operations::c_refuses_bad_tensors));
     trials.extend(examples::trials());
     for command in ["selftest", "primitives"] {
         trials.push(trial(format!("gpu::{command}"), no_gpu, move || succeeds(command)));

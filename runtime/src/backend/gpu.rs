@@ -142,7 +142,9 @@ impl Gpu {
                 // Memory that a graph allocates isn't there until the graph runs.
                 Reach::Unknown | Reach::Denied(_) if Capture::of(stream)?.is_some() => continue,
                 Reach::Denied(_) => "is not mapped for the current context; see cuMemSetAccess".to_owned(),
-                Reach::Unknown => "is not device memory; for host memory call oxgemm_gemm_host".to_owned(),
+                Reach::Unknown => {
+                    "is not device memory; for host memory call oxgemm_gemm_host, or give OXGEMM_ON_HOST".to_owned()
+                }
             };
             call.problem()?;
             return Err(Error::input(format!("{name} at {address:#x} {complaint}")));

@@ -1,5 +1,6 @@
 //! Runs plans, on a card or on the emulator.
 
+mod any;
 mod buffer;
 mod compiled;
 pub mod emulator;
@@ -16,6 +17,7 @@ use driver::{DeviceMemory, StreamRef};
 
 pub use driver::{ALIGNMENT, HostMemory};
 
+pub use self::any::AnyCall;
 pub use self::buffer::Buffer;
 pub use self::compiled::{Form, refusal};
 use self::emulator::Emulator;

@@ -2,6 +2,9 @@
 
 #![allow(missing_docs, clippy::missing_safety_doc, reason = "the header is the reference")]
 
+pub mod call;
+pub mod operations;
+
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};
@@ -37,8 +40,8 @@ pub struct Options {
 
 pub const NO_REPLAN: u64 = 1;
 
-/// More than any version's options will take: such a size was never set.
-const LARGEST_OPTIONS: usize = 4096;
+/// More than any version of a struct will take: such a size was never set.
+const LARGEST_STRUCT: usize = 4096;
 
 /// What a thread's last call has to say.
 #[derive(Default)]
@@ -49,6 +52,8 @@ struct Messages {
 
 thread_local! {
     static MESSAGES: RefCell<Messages> = RefCell::default();
+    /// The scratch memory of the last call that was only planned.
+    static WORKSPACE_SIZE: Cell<usize> = const { Cell::new(0) };
     /// The card of the last call that this thread made without a context.
     static VISITED: Cell<Option<u32>> = const { Cell::new(None) };
 }
@@ -80,6 +85,10 @@ fn note_of(outcome: &Outcome) -> Option<String> {
     outcome.replanned().map(str::to_owned)
 }
 
+fn on_host_note(backend: &Backend, outcome: &Outcome) -> Option<String> {
+    note_of(outcome).or_else(|| backend.fallback().map(|reason| format!("ran on the emulator: {reason}")))
+}
+
 fn operand(matrix: Option<&Matrix>, name: &str) -> Result<gemm::Matrix> {
     let matrix = matrix.ok_or_else(|| Error::input(format!("the oxgemm_matrix of {name} is NULL")))?;
     let field = |value: i64, field: &str| {
@@ -102,30 +111,41 @@ fn operand(matrix: Option<&Matrix>, name: &str) -> Result<gemm::Matrix> {
 /// Reads the arguments that all products share. Each pointer must be null or valid.
 unsafe fn read(variant: *const c_char, alpha: f32, matrices: [*const Matrix; 3], beta: f32) -> Result<(Variant, Call)> {
     // SAFETY: the caller's promise.
-    let (name, [a, b, c]) =
-        unsafe { (variant.as_ref().map(|_| CStr::from_ptr(variant)), matrices.map(|m| m.as_ref())) };
-    let variant = name.map_or(Ok(Variant::Auto), |name| name.to_string_lossy().parse())?;
+    let (variant, [a, b, c]) =
+        unsafe { (call::named(variant)?.unwrap_or(Variant::Auto), matrices.map(|m| m.as_ref())) };
     Ok((variant, Call { a: operand(a, "A")?, b: operand(b, "B")?, c: operand(c, "C")?, alpha, beta }))
 }
 
-/// Reads options of this version or a later one. The pointer must be null or valid for the size that it states.
-unsafe fn policy(options: *const Options) -> Result<Policy> {
+/// Reads a struct of this version or a later one. The pointer must be null or valid for the size that it starts with.
+unsafe fn sized<'a, T>(pointer: *const T, name: &str, way_out: &str) -> Result<Option<&'a T>> {
     // SAFETY: the caller's promise; the size comes first in every version.
-    let Some(&size) = (unsafe { options.cast::<usize>().as_ref() }) else { return Ok(Policy::default()) };
-    if !(size_of::<Options>()..=LARGEST_OPTIONS).contains(&size) {
-        return Err(Error::input(format!("the options give their size as {size}; start from OXGEMM_OPTIONS_INIT")));
+    let Some(&size) = (unsafe { pointer.cast::<usize>().as_ref() }) else { return Ok(None) };
+    if !(size_of::<T>()..=LARGEST_STRUCT).contains(&size) {
+        return Err(Error::input(format!("the {name} give their size as {size}; {way_out}")));
     }
     // SAFETY: the caller's promise, and the size covers our fields.
     let (known, newer) =
-        unsafe { (&*options, slice::from_raw_parts(options.add(1).cast::<u8>(), size - size_of::<Options>())) };
-    if known.flags & !NO_REPLAN != 0 || newer.iter().any(|&byte| byte != 0) {
-        return Err(Error::input("the options use a flag or field that this version of oxgemm lacks"));
+        unsafe { (&*pointer, slice::from_raw_parts(pointer.add(1).cast::<u8>(), size - size_of::<T>())) };
+    if newer.iter().any(|&byte| byte != 0) {
+        return Err(Error::input(format!("the {name} use a flag or field that this version of oxgemm lacks")));
+    }
+    Ok(Some(known))
+}
+
+/// The options' policy, and their flags, which must be among those `allowed`. The pointer is as for [`sized`].
+unsafe fn policy(options: *const Options, allowed: u64) -> Result<(Policy, u64)> {
+    // SAFETY: the caller's promise.
+    let Some(known) = (unsafe { sized(options, "options", "start from OXGEMM_OPTIONS_INIT") })? else {
+        return Ok((Policy::default(), 0));
+    };
+    if known.flags & !allowed != 0 {
+        return Err(Error::input("the options use a flag or field that this version of oxgemm lacks in this function"));
     }
     if known.workspace.is_null() && known.workspace_bytes != 0 {
         return Err(Error::input(format!("the workspace is NULL, but has {} bytes", known.workspace_bytes)));
     }
     let workspace = (!known.workspace.is_null()).then_some((known.workspace as u64, known.workspace_bytes as u64));
-    Ok(Policy { replan: known.flags & NO_REPLAN == 0, workspace })
+    Ok((Policy { replan: known.flags & NO_REPLAN == 0, workspace }, known.flags))
 }
 
 /// The thread's context. A thread that has none borrows the primary context of the card that holds `address`.
@@ -166,7 +186,7 @@ pub unsafe extern "C" fn oxgemm_gemm_ex(
 ) -> c_int {
     // SAFETY: the header asks for valid pointers, a live stream, and memory that outlasts the work.
     status(|| unsafe {
-        let ((variant, call), policy) = (read(variant, alpha, [a, b, c], beta)?, policy(options)?);
+        let ((variant, call), (policy, _)) = (read(variant, alpha, [a, b, c], beta)?, policy(options, NO_REPLAN)?);
         // Bad input is named as such even where there is no card.
         let (context, _visit) = context_for(call.c.address).map_err(|error| call.problem().err().unwrap_or(error))?;
         let (backend, stream) = (Backend::of_context(context)?, Stream::borrowed(context, stream));
@@ -188,8 +208,7 @@ pub unsafe extern "C" fn oxgemm_gemm_host(
     status(|| unsafe {
         let (variant, call) = read(variant, alpha, [a, b, c], beta)?;
         let backend = Backend::shared()?;
-        let outcome = backend.call_on_host(&call, variant, true)?;
-        Ok(note_of(&outcome).or_else(|| backend.fallback().map(|reason| format!("ran on the emulator: {reason}"))))
+        Ok(on_host_note(backend, &backend.call_on_host(&call, variant, true)?))
     })
 }
 
@@ -231,6 +250,11 @@ pub extern "C" fn oxgemm_last_error() -> *const c_char {
 #[unsafe(no_mangle)]
 pub extern "C" fn oxgemm_last_note() -> *const c_char {
     message(|last| &last.note)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn oxgemm_last_workspace_size() -> usize {
+    WORKSPACE_SIZE.get()
 }
 
 #[unsafe(no_mangle)]
