@@ -19,7 +19,7 @@ fn attention_is_checked_on_every_rung() {
 fn bad_requests() {
     oxgemm("attention --heads 3 --key-heads 2").fails(2, "multiple");
     oxgemm("attention --head-size 12").fails(2, "multiple of 8");
-    oxgemm("attention --variant hopper --target sm_80").fails(3, "sm_90a");
+    oxgemm("attention --variant hopper --target sm_80").fails(3, "needs sm_90");
     oxgemm("attention --length 1000000").fails(2, "--no-limit");
     oxgemm("plan --op softmax").fails(2, "attention");
     oxgemm("plan --op linear:colour=red").fails(2, "doesn't know `colour=red`");
