@@ -69,8 +69,11 @@ static ATTENTION: Rows = {
 /// Batches and groups.
 const BATCHES: Rows = &[
     family!(gemm::batch::small::TILINGS),
+    family!(gemm::batch::warps::TILINGS),
     family!(gemm::batch::buffered::TILINGS),
     family!(gemm::batch::fragments::TILINGS),
+    family!(gemm::batch::pack::TILINGS),
+    family!(hopper::batch::family::FAMILY),
 ];
 
 static FP8: Rows = &[&[&gemm::fp8::widening::KERNEL.info], gemm::fp8::quantize::KERNELS];

@@ -114,6 +114,14 @@ impl Workload for Batched {
             "batch=2,m=130,n=24,k=72,dtype=f16,layout=tn,spacing=padded,beta=-1",
             "batch=2,m=24,n=131,k=40,layout=nt,target=sm_80",
             "batch=2,m=20,n=9,k=33,target=sm_70",
+            // Few SMs, so that a block takes several tiles.
+            "batch=2/2,a_batch=2/1,m=130,n=264,k=72,layout=nt,sms=2,variant=hopper",
+            "batch=3,m=70,n=72,k=136,dtype=f16,layout=tnt,out=f32,alpha=-2,sms=1,variant=hopper",
+            "batch=3,m=21,n=67,k=19,spacing=odd,sms=1,variant=hopper",
+            "batch=2,m=24,n=40,k=40,dtype=tf32,layout=tt,beta=1,sms=1,variant=hopper",
+            "batch=2,m=66,n=36,k=36,dtype=tf32,sms=1,variant=hopper",
+            "batch=3,m=70,n=68,k=100,dtype=f32,layout=nt,extremes,sms=1,variant=split",
+            "batch=2,m=33,n=70,k=41,dtype=f32,layout=tn,spacing=odd,extremes,beta=2,sms=1,variant=split",
             // A rung with a launch for each matrix.
             "batch=2/2,b_batch=2/1,m=9,n=7,k=5,dtype=f32,spacing=odd,variant=coalesced",
         ];

@@ -124,6 +124,10 @@ impl Workload for Grouped {
             "groups=70,rows=40,n=4,k=8,dtype=tf32",
             "groups=3,rows=21,n=7,k=9,spacing=strided,layout=nnt,target=sm_70",
             "offsets=70/70/75,rows=80,n=8,k=24,dtype=f32",
+            // Few SMs, so that a block takes several tiles.
+            "offsets=3/3/140/205,rows=220,n=72,k=72,sms=2,variant=hopper",
+            "offsets=3/3/70,rows=75,n=20,k=24,dtype=f16,layout=nn,out=f32,sms=1,variant=hopper",
+            "offsets=3/3/70,rows=75,n=20,k=40,dtype=f32,sms=1,variant=split",
         ];
         let large = ["groups=40,rows=3000,n=520,k=200,runs=3"];
         let all = both.into_iter().chain(large.into_iter().filter(|_| on_gpu));

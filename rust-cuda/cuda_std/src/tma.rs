@@ -63,6 +63,13 @@ impl Tensor {
         isa::tma_load_nd(to.address(), self.0, at, full.0.address(), caching as u64);
     }
 
+    /// [`multicast`](Self::multicast) for a map of five dimensions.
+    #[inline]
+    #[track_caller]
+    pub fn multicast_5d(self, at: [u32; 5], to: Shared<u8>, full: Mbarrier, blocks: u16, caching: Caching) {
+        isa::tma_multicast_nd(to.address(), self.0, at, full.0.address(), blocks, caching as u64);
+    }
+
     /// [`store`](Self::store) for a map of five dimensions.
     #[inline]
     #[track_caller]

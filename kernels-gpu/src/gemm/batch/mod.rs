@@ -5,8 +5,10 @@
 
 pub mod buffered;
 pub mod fragments;
+pub mod pack;
 mod scheduler;
 pub mod small;
+pub mod warps;
 
 pub use self::scheduler::{Cursor, Cut, Scheduler, Work};
 use super::{Gemm, Matrix, Output};

@@ -26,15 +26,20 @@ pub struct Small {
 
 /// `STEP` elements along k, from `k` on, of the first four `lines`. Zeros lie beyond their edges.
 fn load<T: Element, const STEP: usize>(lines: &Matrix<T>, k: u32) -> [[f32; STEP]; 4] {
-    let (lines, is_whole) = (lines.beyond([0, k]), k + STEP as u32 <= lines.cols);
+    // The strides are hidden, or all their multiples would be worked out ahead of the loop, into registers.
+    let (zero, is_whole) = (u64::from(thread::opaque(0)), k + STEP as u32 <= lines.cols);
+    let (row_stride, col_stride) = (lines.row_stride | zero, lines.col_stride | zero);
+    let (is_along, is_across) =
+        (lines.has_aligned_rows(16), lines.transposed().has_aligned_rows(size_of::<[T; 4]>() as u64));
+    let lines = Matrix { row_stride, col_stride, ..lines.beyond([0, k]) };
     let mut values = [[T::default(); STEP]; 4];
-    if is_whole && lines.has_aligned_rows(16) {
+    if is_whole && is_along {
         for i in 0..4 {
             if (i as u32) < lines.rows {
                 values[i] = lines.at(i as u32, 0).cast().read(0);
             }
         }
-    } else if is_whole && lines.rows == SIDE && lines.transposed().has_aligned_rows(size_of::<[T; 4]>() as u64) {
+    } else if is_whole && lines.rows == SIDE && is_across {
         for j in 0..STEP {
             let four: [T; 4] = lines.at(0, j as u32).cast().read(0);
             (0..4).for_each(|i| values[i][j] = four[i]);
@@ -42,7 +47,13 @@ fn load<T: Element, const STEP: usize>(lines: &Matrix<T>, k: u32) -> [[f32; STEP
     } else {
         for i in 0..4 {
             if (i as u32) < lines.rows {
-                values[i] = from_fn(|j| lines.get_or_zero(i as u32, j as u32));
+                let mut place = lines.at(i as u32, 0);
+                for j in 0..STEP {
+                    if (j as u32) < lines.cols {
+                        values[i][j] = place.read(0);
+                    }
+                    place = place.at(lines.col_stride);
+                }
             }
         }
     }
@@ -97,7 +108,7 @@ macro_rules! kernels {
         pub static TILINGS: [Tiling<Small>; 4] = [$({
             kernel! {
                 static KERNEL: Kernel<Small> = small::<$type, { 16 / size_of::<$type>() }>, $name,
-                    Needs { min_blocks: 4, ..Needs::threads(128) }
+                    Needs { min_blocks: if size_of::<$type>() == 2 { 4 } else { 5 }, ..Needs::threads(128) }
             }
             Tiling { kernel: &KERNEL, tile: [SIDE; 2], step: 16 / size_of::<$type>() as u32 }
         }),*];

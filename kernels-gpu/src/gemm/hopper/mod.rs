@@ -10,6 +10,8 @@
 //! oxgemm --variant hopper --layout nt
 //! ```
 
+#[doc(hidden)]
+pub mod batch;
 pub(super) mod build;
 mod direct;
 pub mod epilogue;
@@ -17,6 +19,7 @@ pub(super) mod exchange;
 pub mod family;
 pub(super) mod mainloop;
 pub(in crate::gemm) mod member;
+pub(super) mod pieces;
 pub mod pipeline;
 pub mod producer;
 pub mod schedule;

@@ -50,12 +50,12 @@ struct Share<B> {
 }
 
 /// The value for a side. An index would copy the kernel's parameter to local memory.
-fn pick(side: u32, [a, b]: [u32; 2]) -> u32 {
+pub(super) fn pick(side: u32, [a, b]: [u32; 2]) -> u32 {
     a ^ (side * (a ^ b))
 }
 
 impl Hopper {
-    fn setting(&self, side: u32, field: impl Fn(&Operand) -> u32) -> u32 {
+    pub(super) fn setting(&self, side: u32, field: impl Fn(&Operand) -> u32) -> u32 {
         pick(side, [field(&self.operands[0]), field(&self.operands[1])])
     }
 }

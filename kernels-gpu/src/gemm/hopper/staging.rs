@@ -63,7 +63,7 @@ impl<B: Build> Staging<B> {
 
 /// A buffer that is being filled.
 pub struct Chunk {
-    buffer: Shared<u8>,
+    pub(super) buffer: Shared<u8>,
     lane: u32,
 }
 

@@ -52,7 +52,7 @@ fn sorted(problem: &Problem, variant: Variant, card: &Card, best_only: bool) -> 
 const LEAST_SPLIT_K: u32 = 128;
 
 /// Below these operations `split` gains too little to give up an exact product with the identity.
-const LEAST_SPLIT_FLOPS: f64 = (1u64 << 29) as f64;
+pub(crate) const LEAST_SPLIT_FLOPS: f64 = (1u64 << 29) as f64;
 
 /// All the plans that are worth a look.
 pub(crate) fn auto(product: &Product, card: &Card) -> Vec<Plan> {

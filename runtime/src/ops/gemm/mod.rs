@@ -10,6 +10,7 @@ mod tests;
 mod variant;
 
 pub use self::call::{Call, Matrix};
+pub(crate) use self::candidates::LEAST_SPLIT_FLOPS;
 #[doc(hidden)]
 pub use self::planner::Model;
 pub(crate) use self::planner::hopper::whole::Whole;

@@ -59,6 +59,15 @@ pub fn tma_load_nd(to: u32, map: u64, at: [u32; 5], barrier: u32, policy: u64) {
          in(reg32) at[4], in(reg32) barrier, in(reg64) policy);
 }
 
+/// `tma_multicast` for a map of five dimensions.
+#[inline(always)]
+pub fn tma_multicast_nd(to: u32, map: u64, at: [u32; 5], barrier: u32, blocks: u16, policy: u64) {
+    ptx!("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster\
+          .L2::cache_hint [{}], [{}, {{{}, {}, {}, {}, {}}}], [{}], {}, {};",
+         in(reg32) to, in(reg64) map, in(reg32) at[0], in(reg32) at[1], in(reg32) at[2], in(reg32) at[3],
+         in(reg32) at[4], in(reg32) barrier, in(reg16) blocks, in(reg64) policy);
+}
+
 /// `tma_store` for a map of five dimensions.
 #[inline(always)]
 pub fn tma_store_nd(map: u64, at: [u32; 5], from: u32, policy: u64) {

@@ -1,19 +1,27 @@
 //! Plans for many products at once, be they a batch or groups.
 
+mod cost;
 mod each;
+pub(crate) mod hopper;
+mod pack;
 mod portable;
 mod products;
 
 use kernels_gpu::gemm::batch::{Cut, Scheduler};
 
+use self::products::MOST_TERMS;
 pub(crate) use self::products::Products;
 use super::Variant;
 use crate::op::{Effort, Plannable};
+use crate::ops::gemm::LEAST_SPLIT_FLOPS;
 use crate::plan::Plan;
 use crate::{Card, DType, Error, Result};
 
 /// The microseconds that a launch takes to start and to drain.
 const LAUNCH_US: f64 = 2.5;
+
+/// From this k on, `split`'s error bound is less than that of fused multiply-adds. It is the size of many models' heads.
+const LEAST_SPLIT_K: f64 = 64.0;
 
 /// The variant's plans, the least estimate first.
 pub(crate) fn plans(products: &Products, variant: Variant, card: &Card, best_only: bool) -> Result<Vec<Plan>> {
@@ -27,7 +35,9 @@ pub(crate) fn plans(products: &Products, variant: Variant, card: &Card, best_onl
     let turned = products.with_c_by_rows();
     let mut plans = match variant {
         _ if products.has_no_terms() => portable::small(&turned, card),
-        Variant::Auto => portable::plans(&turned, card),
+        Variant::Auto => auto(&turned, card),
+        Variant::Hopper if !turned.is_short_enough() => return Err(too_long(&turned)),
+        Variant::Hopper | Variant::Split => hopper::plans(&turned, card),
         _ => return each::of_rung(products, variant, card).map(|plan| vec![plan]),
     };
     plans.extend(each::if_few(products, variant, card));
@@ -42,6 +52,24 @@ pub(crate) fn plans(products: &Products, variant: Variant, card: &Card, best_onl
     Ok(plans)
 }
 
+/// All the plans that are worth a look.
+fn auto(products: &Products, card: &Card) -> Vec<Plan> {
+    let (([m, n, k], count), mut plans) = (products.typical(), portable::plans(products, card));
+    let suits_tensor_cores = match products.plain.dtype {
+        DType::F32 => k >= LEAST_SPLIT_K && 2.0 * m * n * k * count > LEAST_SPLIT_FLOPS,
+        _ => products.is_short_enough(),
+    };
+    if card.has(90) && suits_tensor_cores {
+        plans.extend(hopper::plans(products, card));
+    }
+    plans
+}
+
+fn too_long(products: &Products) -> Error {
+    let k = products.plain.k;
+    Error::input(format!("in batches and groups `hopper` adds up at most {MOST_TERMS} terms, not {k}; use auto"))
+}
+
 /// What one of those plans asks of the emulator.
 pub(crate) fn effort(products: &Products, plan: &Plan) -> Effort {
     let volume = |size: [u32; 3]| size.into_iter().map(f64::from).product::<f64>();
@@ -51,6 +79,7 @@ pub(crate) fn effort(products: &Products, plan: &Plan) -> Effort {
     let (nanoseconds, tile) = match main.map(|launch| launch.family()) {
         None => (0.0, [1; 3]),
         Some("batch_small") => (15.0, [4, 4, 4]),
+        Some("batch_warps") => (20.0, [16, 16, 16]),
         Some("batch_buffered") => (15.0, [64, 64, 8]),
         Some("batch_mma") => (3.0, [128, 128, 64]),
         Some(_) if products.plain.dtype == DType::F32 => (12.0, [16, 16, 16]),

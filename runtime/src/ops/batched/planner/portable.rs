@@ -2,7 +2,7 @@
 
 use kernels_gpu::gemm::Tiling;
 use kernels_gpu::gemm::batch::small::{SIDE, Small, TILINGS};
-use kernels_gpu::gemm::batch::{Cut, Stacks, buffered, fragments};
+use kernels_gpu::gemm::batch::{Cut, Stacks, buffered, fragments, warps};
 
 use super::{LAUNCH_US, Products};
 use crate::ops::gemm::View;
@@ -15,26 +15,22 @@ pub(super) fn plans(products: &Products, card: &Card) -> Vec<Plan> {
     match products.plain.dtype {
         _ if !card.has(80) => {}
         DType::F32 => {
-            let tilings = buffered::TILINGS.iter().zip([0.78, 0.68]);
+            let tilings = buffered::TILINGS.iter().zip([0.62, 0.55]);
             plans.extend(tilings.filter_map(|(tiling, share)| {
                 tiled(Plan::default(), products, (tiling, "batch_buffered"), per_cycle(share, card.f32_per_cycle), card)
             }));
         }
-        dtype @ (DType::F16 | DType::Bf16) if has_aligned_lines(products) => {
+        dtype @ (DType::F16 | DType::Bf16) if products.is_short_enough() => {
             let tiling = (&fragments::TILINGS[usize::from(dtype == DType::Bf16)], "batch_mma");
+            plans.extend(by_warps(products, &warps::TILINGS[usize::from(dtype == DType::Bf16)], card));
             let share = if card.has(90) { 0.4 } else { 0.65 };
-            plans.extend(tiled(Plan::default(), products, tiling, per_cycle(share, card.f16_per_cycle), card));
+            let rate = per_cycle(share, card.f16_per_cycle);
+            plans
+                .extend(products.aligned(card).and_then(|(plan, products)| tiled(plan, &products, tiling, rate, card)));
         }
         _ => {}
     }
     plans
-}
-
-/// Whether the rows or the columns of A and B start at multiples of 16 bytes, wherever a group starts.
-fn has_aligned_lines(products: &Products) -> bool {
-    let is_aligned =
-        |lines: View| lines.transposed().has_aligned_rows() || (lines.has_aligned_rows() && products.cut != Cut::Depth);
-    is_aligned(products.first.a) && is_aligned(products.first.b.transposed())
 }
 
 /// A block for each tile, where an SM does `rate` multiply-adds a cycle.
@@ -53,10 +49,37 @@ fn tiled(
     let each_sm = (down * across * products.typical().1 / f64::from(card.sms)).ceil();
     // Starting and storing a tile takes about as long as two steps, and a block that is alone hides nothing.
     let cycles = (each_sm + 0.5) * (steps + 2.0) * f64::from(rows * cols * tiling.step) / rate;
-    let us = LAUNCH_US + 1.0 + (cycles / card.clock_ghz / 1e3).max(1.1 * products.memory_us(card));
+    let us = LAUNCH_US + 1.0 + (cycles / card.clock_ghz / 1e3).max(1.35 * products.memory_us(card));
     plan.label = tiling.kernel.info.name.into();
     plan.push(launch.in_family(family).set(true, products.setting()), us);
     Some(plan)
+}
+
+/// A warp for each tile.
+fn by_warps(products: &Products, tiling: &'static Tiling<Stacks>, card: &Card) -> Option<Plan> {
+    let (products, [rows, cols], scheduler) = (*products, tiling.tile, products.scheduler(tiling.tile, 1)?);
+    let blocks = (32 * scheduler.most_tiles()).div_ceil(tiling.kernel.info.needs.threads.into()) as u32;
+    let launch = Launch::of(tiling.kernel, [blocks, 1, 1], move |arguments| Ok(products.bind(scheduler, arguments)));
+    let [down, across, turns] = products.pieces([rows, cols, tiling.step]);
+    let turn = 15.0 + loading_cycles(&products) / 4.0;
+    let mut plan = Plan::new(tiling.kernel.info.name);
+    let us = warps_us(&products, down * across, turns, [turn, 80.0], card);
+    plan.push(launch.in_family("batch_warps").set(true, products.setting()), us);
+    Some(plan)
+}
+
+/// An SM's cycles for a warp that loads 64 bytes a lane of each operand.
+fn loading_cycles(products: &Products) -> f64 {
+    let is_aligned = |view: View| view.has_aligned_rows() || view.transposed().has_aligned_rows();
+    [products.first.a, products.first.b].map(|view| if is_aligned(view) { 50.0 } else { 160.0 }).iter().sum()
+}
+
+/// The microseconds of so many warps for each product, which keep an SM for `turn` cycles a turn and `rest` besides.
+fn warps_us(products: &Products, warps: f64, turns: f64, [turn, rest]: [f64; 2], card: &Card) -> f64 {
+    /// The cycles that each turn waits for memory.
+    const LATENCY: f64 = 900.0;
+    let cycles = (warps * products.typical().1 / f64::from(card.sms) * (turns * turn + rest)).max(turns * LATENCY);
+    LAUNCH_US + (cycles / card.clock_ghz / 1e3).max(1.1 * products.memory_us(card))
 }
 
 /// The plans for the kernel that takes anything: with a thread for each sum, and with several where that gains.
@@ -90,13 +113,8 @@ fn small_with(products: &Products, team_bits: [u32; 3], card: &Card) -> Option<P
     });
 
     let [down, across, turns] = products.pieces([tile[0], tile[1], step << k_bits]);
-    let warps_per_sm = down * across * products.typical().1 * team as f64 / 32.0 / f64::from(card.sms);
-    let is_aligned = |view: View| view.has_aligned_rows() || view.transposed().has_aligned_rows();
-    let loads = [products.first.a, products.first.b].map(|view| if is_aligned(view) { 40.0 } else { 160.0 });
-    // An SM's cycles for a warp's turn and for the rest of its life, and those that a turn waits for memory.
-    let (turn, rest, latency) = (f64::from(step) * 6.0 + loads[0] + loads[1], 110.0 + 20.0 * f64::from(k_bits), 600.0);
-    let cycles = (warps_per_sm * (turns * turn + rest)).max(turns * latency);
-    let us = LAUNCH_US + (cycles / card.clock_ghz / 1e3).max(1.1 * products.memory_us(card));
+    let cycles = [f64::from(step * step) * 2.0 + loading_cycles(&products), 130.0 + 20.0 * f64::from(k_bits)];
+    let us = warps_us(&products, down * across * team as f64 / 32.0, turns, cycles, card);
     let parts = if k_bits > 0 { format!(" split-k {}", 1 << k_bits) } else { String::new() };
     let mut plan = Plan::new(format!("{}{parts}", kernel.info.name));
     let launch = launch.in_family("batch_small").set(true, products.setting());

@@ -11,6 +11,9 @@ use crate::plan::{Arguments, Setting};
 /// The place of the groups' ends among a call's operands. A, B and C come first.
 const ENDS: usize = 3;
 
+/// The longest sum for tensor cores, which truncate as they add. These kernels never cut k into parts.
+pub(super) const MOST_TERMS: u32 = 1 << 20;
+
 /// Many products of one type and layout.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Products {
@@ -52,6 +55,11 @@ impl Products {
     /// Whether all sums have no terms.
     pub fn has_no_terms(&self) -> bool {
         self.first.a.cols == 0 || self.count() == 0
+    }
+
+    /// Whether tensor cores may add up all of k.
+    pub fn is_short_enough(&self) -> bool {
+        self.plain.k <= MOST_TERMS
     }
 
     /// Cᵀ = Bᵀ·Aᵀ, if that has C by rows. Groups of rows can't be turned.
