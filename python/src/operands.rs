@@ -120,14 +120,19 @@ impl<'py> Operands<'py> {
             return self.tell(self.detached(|| unsafe { backend.call_on_host(call, variant, true) })?);
         };
         let (context, backend) = guarded(|| on_card(*card))?;
-        let bytes = guarded(|| backend.plan(&problem, variant))?.scratch_bytes;
+        let (gpu, plan) = (backend.require_gpu()?, guarded(|| backend.plan(&problem, variant))?);
+        let (bytes, stream) = (plan.scratch_bytes, *stream);
+        // SAFETY: the stream is this card's, and its framework keeps it alive.
+        let queue = unsafe { Stream::borrowed(context, stream.unwrap_or(0) as _) };
+        if bytes == 0 && stream.is_some() {
+            // SAFETY: the plan is this call's. The arrays are this card's, and the stream orders the use of them.
+            return Ok(self.detached(|| unsafe { gpu.queue(&plan, call, queue.get()) })?);
+        }
         // Freed on return: PyTorch gives it only to later work on this stream, or keeps it for the graph under capture.
         let lent = lender.as_ref().filter(|_| bytes > 0).map(|lender| borrow(lender, bytes)).transpose()?;
         let policy = Policy { replan: true, workspace: lent.as_ref().map(|(_, address)| (*address, bytes)) };
-        let stream = *stream;
-        // SAFETY: the arrays and the stream are this card's, and their framework orders the memory's use by the stream.
+        // SAFETY: as above, for the workspace too.
         self.tell(self.detached(|| unsafe {
-            let queue = Stream::borrowed(context, stream.unwrap_or(0) as _);
             let outcome = backend.call(call, variant, &policy, Some(queue.get()))?;
             if stream.is_some() { Ok(outcome) } else { queue.get().synchronize().map(|()| outcome) }
         })?)

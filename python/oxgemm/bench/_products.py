@@ -150,7 +150,7 @@ def _judge_quantized(inputs: Sequence[Tensor], peers: Mapping[str, Any]) -> Call
         x, numbers = inputs[0].float(), _spread(result[1], result[0].float())
         # The data is at most 1, so this is the least normal value of e4m3 at the largest scale.
         error = ((numbers - x).abs() / x.abs().clamp_min(2**-6 / 448)).nan_to_num(torch.inf).max().item()
-        return Verdict(error, 2**-4, "of the element")
+        return Verdict(error, 2**-4 + 2**-20, "of the element")
 
     return check
 

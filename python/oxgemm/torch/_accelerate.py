@@ -94,7 +94,8 @@ def accelerate(model: nn.Module, *, tf32: bool = False) -> Report:
 def restore(model: nn.Module) -> None:
     """Takes back what `accelerate` did to a model, or to the one that it is a copy of."""
     for module in model.modules():
-        if isinstance(module, Accelerated):
+        # A parametrisation puts a class of its own on top of ours, which it can't do without.
+        if isinstance(module, Accelerated) and "mixin" in vars(type(module)):
             module.__class__ = module.original  # type: ignore[assignment]
         if _BEFORE in module.__dict__:
             before, config = module.__dict__.pop(_BEFORE), module.__dict__["config"]

@@ -80,6 +80,8 @@ def _attend(
         if queries > 1 and (getattr(module, "is_causal", True) if is_causal is None else is_causal):
             # As for `sdpa`, the first query goes with the first key: any more keys are an empty part of the cache.
             causal, key, value = True, key[:, :, :queries], value[:, :, :queries]
+    elif not isinstance(mask, Tensor) or mask.ndim != 4:
+        raise ValueError("this mask was made for another attention; accelerate the whole model, which makes the masks")
     elif mask.shape[-1] != key.shape[2]:
         mask = mask[..., : key.shape[2]]
     elif not torch.compiler.is_compiling():

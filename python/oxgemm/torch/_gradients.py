@@ -103,7 +103,8 @@ def _linear(ctx: Any, d_out: Tensor | None, d_kept: Tensor | None, d_kept_up: Te
         if up_weight is not None:
             d_kept_up, d_out = _plus(d_kept_up, d_out * activation(kept)), d_out * kept_up
         d_kept = _plus(d_kept, backward(d_out, kept))
-    d_x, d_weights = None, []
+    d_x = None
+    d_weights: list[Tensor | None] = []
     for gradient, matrix, wanted in (d_kept, weight, wants_weight), (d_kept_up, up_weight, wants_up):
         d_weights.append(None)
         if gradient is None:
@@ -112,7 +113,7 @@ def _linear(ctx: Any, d_out: Tensor | None, d_kept: Tensor | None, d_kept_up: Te
         if wants_x:
             d_x = operators.linear(gradient, matrix.T, None, d_x, None, None, ctx.tf32, False)[0]
         if wanted:
-            d_weights[-1] = _product_as(matrix, _rows(gradient).T, _rows(x), ctx.tf32)  # type: ignore[call-overload]
+            d_weights[-1] = _product_as(matrix, _rows(gradient).T, _rows(x), ctx.tf32)
     d_bias = _rows(d_kept).sum(0, dtype=torch.float32) if wants_bias and d_kept is not None else None
     return d_x, d_weights[0], d_bias, d_residual, d_weights[1], None, None, None
 

@@ -8,7 +8,10 @@ from torch import Tensor
 
 class Tensors:
     def empty(self, like: Tensor, shape: Sequence[int], dtype: str | None = None) -> Tensor:
-        return like.new_empty(shape) if dtype is None else like.new_empty(shape, dtype=getattr(torch, dtype))
+        if dtype is None and shape:
+            # PyTorch reads loose sizes faster than a tuple.
+            return like.new_empty(*shape)
+        return like.new_empty(shape, dtype=None if dtype is None else getattr(torch, dtype))
 
     def is_swapped(self, array: Tensor, axis: int) -> bool:
         # An extent of one may have any stride, which a compiler needn't keep.

@@ -1,6 +1,5 @@
 """What takes the place of a module's `forward`. Each class here is mixed in ahead of the module's own."""
 
-import functools
 import itertools
 from typing import Any
 
@@ -63,14 +62,19 @@ class Accelerated(nn.Module):
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         # Pickle finds a class by its name, which leads to the original.
-        return _blank, (self.mixin, self.original, self.tf32), self.__getstate__()
+        return _blank, (self.mixin, self.original, self.tf32), self.__getstate__()  # type: ignore[no-untyped-call]
 
 
-@functools.cache
+_MIXED: dict[object, type[Accelerated]] = {}
+
+
 def mixed(mixin: type[Accelerated], original: type[nn.Module], tf32: bool) -> type[Accelerated]:
-    # transformers looks modules up by their classes' names.
-    members = {"original": original, "mixin": mixin, "tf32": tf32, "__module__": __name__}
-    return type(original.__name__, (mixin, original), members)
+    key = mixin, original, tf32
+    if key not in _MIXED:
+        # transformers looks modules up by their classes' names.
+        members = {"original": original, "mixin": mixin, "tf32": tf32, "__module__": __name__}
+        _MIXED[key] = type(original.__name__, (mixin, original), members)
+    return _MIXED[key]
 
 
 def _blank(mixin: type[Accelerated], original: type[nn.Module], tf32: bool) -> Accelerated:

@@ -138,7 +138,7 @@ def _in(model: str, classes: dict[str, type[Accelerated]]) -> dict[str, type[Acc
     return {f"transformers.models.{model}.modeling_{model}.{name}": mixin for name, mixin in classes.items()}
 
 
-MIXINS = {
+MIXINS: dict[str, type[Accelerated]] = {
     "transformers.pytorch_utils.Conv1D": Conv1D,
     **_in("gpt2", {"GPT2MLP": Gpt2Mlp, "GPT2Block": Gpt2Block}),
     **_in("bert", {"BertIntermediate": BertIntermediate, "BertOutput": BertOutput, "BertSelfOutput": BertOutput}),
