@@ -11,6 +11,7 @@
 #[doc(hidden)]
 pub mod attention;
 pub mod device;
+pub mod epilogue;
 pub mod gemm;
 mod kernel;
 pub mod layout;

@@ -80,7 +80,13 @@ static FP8: Rows = &[&[&gemm::fp8::widening::KERNEL.info], gemm::fp8::quantize::
 
 static LINEAR: Rows = {
     use crate::gemm::linear::LAYER;
-    &[&[&LAYER.passes[0].info, &LAYER.passes[1].info], family!(LAYER.fused[0][0]), family!(LAYER.fused[1][0])]
+    &[
+        &[&LAYER.passes[0].info, &LAYER.passes[1].info],
+        family!(LAYER.fused[0][0]),
+        family!(LAYER.fused[0][1]),
+        family!(LAYER.fused[1][1]),
+        family!(LAYER.fused[1][0]),
+    ]
 };
 
 /// The rows of each operation other than a plain product.

@@ -1,7 +1,7 @@
 //! Running kernels of your own, on a GPU or on the emulator.
 //!
 //! A GEMM goes to `main`, which checks, times and explains it as it does the ladder; `oxgemm new` writes such a
-//! crate. Any other kernel is launched through a [`Device`].
+//! crate. A linear layer's last step is an [`OwnEpilogue`]. Any other kernel is launched through a [`Device`].
 
 mod device;
 
@@ -10,6 +10,7 @@ pub use emulator::Counts;
 pub use runtime::Card;
 pub use runtime::ops::gemm::own::{AnyKernel, plan_tiles, plans_like};
 pub use runtime::ops::gemm::{Bindings, Place, Planner, Product, View};
+pub use runtime::ops::linear::OwnEpilogue;
 pub use runtime::plan::{Launch, Plan};
 pub use runtime::ptx::Embedded;
 
@@ -38,5 +39,12 @@ pub fn main(planner: Planner, dtypes: &'static [crate::DType], ptx: Embedded) ->
     use runtime::ops::gemm::own::{Own, set};
     // SAFETY: the caller vouches for the kernels, as documented above. This was released as a safe function.
     unsafe { set(Own { planner, dtypes, ptx, has_source: true }) };
+    crate::cli::main()
+}
+
+/// Runs the `oxgemm` command line, in which `linear:own` then has this epilogue, and so has `selftest --op linear`.
+#[cfg(feature = "cli")]
+pub fn main_with_epilogue(epilogue: OwnEpilogue) -> std::process::ExitCode {
+    lab::ops::adopt_epilogue(epilogue);
     crate::cli::main()
 }

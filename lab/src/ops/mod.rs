@@ -24,6 +24,7 @@ use runtime::op::{Op, VariantOf};
 
 pub use self::data::Data;
 pub use self::job::Job;
+pub use self::linear::adopt as adopt_epilogue;
 pub use self::settings::Settings;
 pub use self::spacing::Spacing;
 pub use self::task::Operation;

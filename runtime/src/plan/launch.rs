@@ -78,7 +78,7 @@ pub enum Setting {
 
 /// A kernel's parameter, as bytes.
 #[repr(C, align(64))]
-pub struct Params([MaybeUninit<u8>; 1664]);
+pub struct Params([MaybeUninit<u8>; 1792]);
 
 impl Params {
     fn of<P: Copy>(value: P) -> Self {

@@ -1,7 +1,7 @@
 //! A layer's product with what follows it.
 
 use runtime::op::Tensor;
-use runtime::ops::linear;
+use runtime::ops::linear::{self, OwnEpilogue};
 
 use super::call::Borrowed;
 use super::{Activation, Call, TensorMut, TensorRef, operands};
@@ -21,6 +21,7 @@ pub struct Linear<'a, P = Device> {
     gated: Option<Tensor>,
     keep: Option<Tensor>,
     keep_up: Option<Tensor>,
+    own: Option<(OwnEpilogue, Vec<Tensor>, [f32; 4])>,
 }
 
 impl<'a, P> Linear<'a, P> {
@@ -28,7 +29,17 @@ impl<'a, P> Linear<'a, P> {
     pub fn new(x: impl Into<TensorRef<'a, P>>, weight: impl Into<TensorRef<'a, P>>) -> Self {
         let mut borrowed = Borrowed::new();
         let inputs = [borrowed.input(x), borrowed.input(weight)];
-        Self { borrowed, inputs, activation: None, bias: None, residual: None, gated: None, keep: None, keep_up: None }
+        Self {
+            borrowed,
+            inputs,
+            activation: None,
+            bias: None,
+            residual: None,
+            gated: None,
+            keep: None,
+            keep_up: None,
+            own: None,
+        }
     }
 
     /// Applied after the bias.
@@ -49,6 +60,13 @@ impl<'a, P> Linear<'a, P> {
         keep_up: TensorMut, output;
     }
 
+    /// With your own epilogue in place of a bias, an activation and a residual. It is given the operands that it
+    /// declares, and these scalars.
+    pub fn epilogue(mut self, epilogue: OwnEpilogue, operands: &[TensorRef<'a, P>], scalars: [f32; 4]) -> Self {
+        let operands = operands.iter().map(|&view| self.borrowed.input(view)).collect();
+        Self { own: Some((epilogue, operands, scalars)), ..self }
+    }
+
     /// Writes the result to `out`, which is [m, n].
     pub fn to(mut self, out: impl Into<TensorMut<'a, P>>) -> Call<'a, P> {
         let out = self.borrowed.output(out);
@@ -67,6 +85,8 @@ impl<'a, P> Linear<'a, P> {
         let call = self.bias.into_iter().fold(call, Inner::bias);
         let call = self.residual.into_iter().fold(call, Inner::residual);
         let call = self.gated.into_iter().fold(call, Inner::gated);
+        let call =
+            self.own.into_iter().fold(call, |call, (own, operands, scalars)| call.epilogue(own, &operands, scalars));
         let call = self.keep.into_iter().fold(call, Inner::keep);
         self.borrowed.call(self.keep_up.into_iter().fold(call, Inner::keep_up), linear::Variant::Auto)
     }

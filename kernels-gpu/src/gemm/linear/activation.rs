@@ -45,7 +45,13 @@ pub fn gelu_tanh(x: f32) -> f32 {
 /// x / (1 + e⁻ˣ).
 #[inline]
 pub fn silu(x: f32) -> f32 {
-    x * reciprocal(1.0 + exp2(-LOG2_E * x))
+    x * sigmoid(x)
+}
+
+/// 1 / (1 + e⁻ˣ).
+#[inline]
+pub fn sigmoid(x: f32) -> f32 {
+    reciprocal(1.0 + exp2(-LOG2_E * x))
 }
 
 /// activation(sum + bias)·up + residual. The setting names the activation, so that one kernel serves all.
@@ -62,23 +68,22 @@ impl Layer {
 
 impl Epilogue for Layer {
     const OPERANDS: &[Span] = &[Span::Columns, Span::Elements];
-    const KEEPS: bool = true;
+    const IS_BUILT_IN: bool = true;
 
     #[inline]
     fn apply(element: Element) -> f32 {
-        Self::apply_all(0, &[element])[0]
+        fma(element.sum, element.up, element.operands[1])
     }
 
     #[inline]
-    fn apply_all<const N: usize>(setting: u32, elements: &[Element; N]) -> [f32; N] {
+    fn prepare<const N: usize>(setting: u32, elements: &[Element; N]) -> [f32; N] {
         let biased: [f32; N] = from_fn(|i| elements[i].sum + elements[i].operands[0]);
-        let active: [f32; N] = match setting {
+        match setting {
             Self::RELU => from_fn(|i| relu(biased[i])),
             Self::GELU => from_fn(|i| gelu(biased[i])),
             Self::GELU_TANH => from_fn(|i| gelu_tanh(biased[i])),
             Self::SILU => from_fn(|i| silu(biased[i])),
             _ => biased,
-        };
-        from_fn(|i| fma(active[i], elements[i].up, elements[i].operands[1]))
+        }
     }
 }

@@ -38,17 +38,18 @@ pub trait Epilogue: 'static {
     /// At most four.
     const OPERANDS: &[Span];
 
-    /// Whether a call may keep the sum plus the first operand, and the second sum.
+    /// Whether a call may leave operands out, and keep the sum plus the first operand, and the second sum.
     #[doc(hidden)]
-    const KEEPS: bool = false;
+    const IS_BUILT_IN: bool = false;
 
     /// The output's value. It is also asked for places beyond the edges, where it is given anything and is ignored.
     fn apply(element: Element) -> f32;
 
-    /// The same for a thread's elements. An epilogue that has a `setting` looks at it here, once for all of them.
+    /// What [`apply`](Self::apply) is given in place of a thread's sums. An epilogue that has a `setting` looks at it
+    /// here, once for all of them. The operands that are matrices may not have arrived yet.
     #[doc(hidden)]
     #[inline]
-    fn apply_all<const N: usize>(_setting: u32, elements: &[Element; N]) -> [f32; N] {
-        core::array::from_fn(|i| Self::apply(elements[i]))
+    fn prepare<const N: usize>(_setting: u32, elements: &[Element; N]) -> [f32; N] {
+        core::array::from_fn(|i| elements[i].sum)
     }
 }

@@ -35,12 +35,6 @@ impl Array {
         self.data.cast().at(u64::from(row) * self.strides[0] + u64::from(col) * self.strides[1])
     }
 
-    /// The start of a row.
-    #[inline]
-    pub(super) fn row<T: Plain>(&self, row: u32) -> Global<T> {
-        self.at([row, 0])
-    }
-
     /// Visits those of some places that lie within `size`. They count from `corner`.
     #[inline]
     fn visit<T: Plain, const N: usize>(
@@ -162,7 +156,7 @@ pub struct Finish {
     pub size: [u32; 2],
     /// See [`Element::scalars`].
     pub scalars: [f32; 4],
-    /// See [`Epilogue::apply_all`].
+    /// See [`Epilogue::prepare`].
     pub setting: u32,
     /// Whether the kernel's rows are the caller's columns.
     pub is_transposed: bool,
@@ -179,6 +173,13 @@ impl Finish {
         setting: 0,
         is_transposed: false,
     };
+
+    /// The output's values.
+    #[inline]
+    pub(super) fn apply<E: Epilogue, const N: usize>(&self, elements: &[Element; N]) -> [f32; N] {
+        let sums = E::prepare(self.setting, elements);
+        from_fn(|i| E::apply(Element { sum: sums[i], ..elements[i] }))
+    }
 
     /// The values that each operand's bits stand for.
     #[inline]

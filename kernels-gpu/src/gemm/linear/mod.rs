@@ -1,6 +1,7 @@
 //! A product with an *epilogue*: a function that turns each finished f32 sum into an element of the output.
 //!
-//! An [`Epilogue`] is compiled into a set of [`Kernels`]. The [`pass`] follows any product on any card. The library's
+//! An [`Epilogue`] is compiled into a set of [`Kernels`]. The [`pass`] follows any product on any card, and
+//! the [`fused`] kernels multiply too. The library's
 //! own epilogue is [`activation::Layer`], and a user's is compiled in the user's crate.
 
 pub mod activation;
@@ -14,11 +15,11 @@ pub use self::finish::{Array, Finish};
 use self::pass::Pass;
 use crate::Kernel;
 
-/// One epilogue, compiled.
+/// One epilogue, compiled by [`epilogue!`](crate::epilogue!).
 #[derive(Debug)]
 pub struct Kernels {
     #[doc(hidden)]
-    pub name: &'static str,
+    pub apply: fn(Element) -> f32,
     #[doc(hidden)]
     pub operands: &'static [Span],
     /// For any card, and for a launch that overlaps.
@@ -29,12 +30,19 @@ pub struct Kernels {
     pub fused: [&'static [&'static [fused::family::Member]]; 2],
 }
 
-/// Compiles an epilogue.
+/// Compiles an [`Epilogue`](crate::epilogue::Epilogue), and declares its [`Kernels`](crate::epilogue::Kernels).
+///
+/// ```text
+/// epilogue!(pub static NAME = Type, "prefix", single: [f16, bf16], gated: [bf16]);
+/// ```
+///
+/// The kernels' names start with the prefix. A pass after the product serves every type and card. The two lists, which
+/// may be left out, add Hopper's fused kernels for a single product and for a gated pair.
 #[macro_export]
-#[doc(hidden)]
 macro_rules! epilogue {
     ($(#[$doc:meta])* $vis:vis static $name:ident = $epilogue:ty, $prefix:literal $(, single: [$($single:ident),*])? $(, gated: [$($gated:ident),*])? $(;)?) => {
         $(#[$doc])*
+        #[allow(missing_docs)]
         $vis static $name: $crate::gemm::linear::Kernels = {
             use $crate::gemm::linear as __linear;
             $crate::kernel! {
@@ -47,7 +55,7 @@ macro_rules! epilogue {
             }
             let operands = <$epilogue as __linear::Epilogue>::OPERANDS;
             assert!(operands.len() <= __linear::MOST_OPERANDS, "an epilogue has at most four operands");
-            __linear::Kernels { name: $prefix, operands, passes: [&__PASS, &__PASS_SM90], fused: [
+            __linear::Kernels { apply: <$epilogue as __linear::Epilogue>::apply, operands, passes: [&__PASS, &__PASS_SM90], fused: [
                 &[$($($crate::fused_members!(single $epilogue, $prefix, $single)),*)?],
                 &[$($($crate::fused_members!(gated $epilogue, $prefix, $gated)),*)?],
             ] }
@@ -57,5 +65,5 @@ macro_rules! epilogue {
 
 epilogue! {
     /// Bias, activation, gate and residual.
-    pub static LAYER = activation::Layer, "linear", single: [bf16], gated: [bf16]
+    pub static LAYER = activation::Layer, "linear", single: [f16, bf16], gated: [f16, bf16]
 }

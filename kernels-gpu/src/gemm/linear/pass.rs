@@ -31,12 +31,13 @@ pub struct Pass {
     pub gate: Gate,
 }
 
-/// Loads of each product in flight per thread, when there are parts.
+/// Loads in flight per thread, when there are parts.
 const BATCH: u32 = 4;
 
 /// Of the kernel for this architecture.
 pub const fn needs(arch: u32) -> Needs {
-    Needs { arch, ..Needs::threads(256) }
+    // A thread has few loads in flight, so an SM needs many threads.
+    Needs { arch, min_blocks: if arch == 90 { 6 } else { 4 }, ..Needs::threads(256) }
 }
 
 /// The kernel for a launch that overlaps.
@@ -49,7 +50,9 @@ pub fn overlapping<E: Epilogue>(p: &Pass) {
 /// The kernel for any card.
 #[inline]
 pub fn pass<E: Epilogue>(p: &Pass) {
-    let (f, tile, (line, quad)) = (&p.finish, thread::block_idx_y(), p.quads.divide(thread::index_1d() as u32));
+    // The sums that were written last are the likeliest to be in L2 still.
+    let index = (thread::grid_dim_x() - 1 - thread::block_idx_x()) * thread::block_dim_x() + thread::thread_idx_x();
+    let (f, tile, (line, quad)) = (&p.finish, thread::block_idx_y(), p.quads.divide(index));
     let [tile_row, tile_col] = p.order.tile(tile);
     let at = [tile_row * p.rows + line, (tile_col * p.quads.get() + quad) * 4];
     if line >= p.rows || at[0] >= f.size[0] || at[1] >= f.size[1] || !p.gate.is_open() {
@@ -65,9 +68,9 @@ pub fn pass<E: Epilogue>(p: &Pass) {
     let up = |i: usize| if p.sums[1].is_there() { ups[i] } else { 1.0 };
     let elements: [_; 4] =
         from_fn(|i| f.element([sums[i], up(i)], [at[0], at[1] + i as u32], from_fn(|j| operands[j][i])));
-    f.out.write_quad(at, count, E::apply_all(f.setting, &elements));
+    f.out.write_quad(at, count, f.apply::<E, 4>(&elements));
     for which in 0..2 {
-        if E::KEEPS && f.kept[which].is_there() {
+        if E::IS_BUILT_IN && f.kept[which].is_there() {
             f.kept[which].write_quad(at, count, from_fn(|i| kept(&elements[i], which)));
         }
     }
@@ -80,18 +83,18 @@ fn add_up(p: &Pass, [line, col]: [u32; 2], count: u32) -> [[f32; 4]; 2] {
         let whole = |sums: &Array| Array { dtype: Array::ABSENT.dtype, ..*sums }.read_quad([line, col], count);
         return [whole(&p.sums[0]).map(f32::from_bits), whole(&p.sums[1]).map(f32::from_bits)];
     }
-    let (mut sums, mut first) = ([[0.0; 4]; 2], 0);
-    while first < p.parts {
-        let load = |sums: &Array, part: u32| match part < p.parts && sums.is_there() {
-            true => sums.at::<f32>([line + part * p.rows, col]).cast::<[f32; 4]>().read(0),
-            false => [0.0; 4],
-        };
-        let batch: [_; BATCH as usize] =
-            from_fn(|i| [load(&p.sums[0], first + i as u32), load(&p.sums[1], first + i as u32)]);
-        for part in &batch {
-            sums = from_fn(|side| from_fn(|i| sums[side][i] + part[side][i]));
+    let mut sums = [[0.0; 4]; 2];
+    for side in 0..2 {
+        let mut first = 0;
+        while first < p.parts && p.sums[side].is_there() {
+            let place = |part: u32| p.sums[side].at::<f32>([line + part * p.rows, col]).cast::<[f32; 4]>();
+            let load = |part: u32| if part < p.parts { place(part).read(0) } else { [0.0; 4] };
+            let batch: [_; BATCH as usize] = from_fn(|i| load(first + i as u32));
+            for part in &batch {
+                sums[side] = from_fn(|i| sums[side][i] + part[i]);
+            }
+            first += BATCH;
         }
-        first += BATCH;
     }
     sums
 }

@@ -43,6 +43,10 @@ const ANYWHERE: &[&str] = &[
     "m=13,n=150,k=264,bias,residual,activation=gelu,keep,out=f32,spacing=padded/odd/strided,variant=fused",
     "m=37,n=150,k=72,gated,in_place,activation=silu,keep,by_columns=weight/out,spacing=padded,variant=fused,sms=2",
     "m=5,n=141,k=72,gated,bias,operands=f32,residual,data=integers,variant=fused,sms=1",
+    "m=140,n=200,k=72,gated,residual,keep,activation=gelu_tanh,variant=fused,sms=1",
+    "m=130,n=200,k=600,dtype=f16,bias,in_place,activation=gelu,variant=fused,sms=1",
+    "m=9,n=104,k=64,dtype=f16,gated,bias,residual,activation=silu,variant=fused",
+    "m=9,n=72,k=64,dtype=f16,bias,residual,data=integers,variant=fused",
     // Older cards.
     "m=33,n=40,k=48,bias,activation=gelu_tanh,residual,target=sm_70",
     "m=33,n=38,k=48,dtype=f16,gated,activation=silu,keep,in_place,target=sm_80",
@@ -52,6 +56,9 @@ const ANYWHERE: &[&str] = &[
 const ON_GPU: &[&str] = &[
     "m=1000,n=1544,k=776,dtype=f32,bias,activation=gelu_tanh,residual,by_columns=weight,runs=3",
     "m=1023,n=1025,k=515,dtype=tf32,bias,activation=gelu,in_place",
+    "m=4100,n=3080,k=776,bias,activation=gelu_tanh,in_place,keep,by_columns=weight,runs=3",
+    "m=3001,n=2056,k=520,dtype=f16,gated,activation=silu,residual,keep,runs=3",
+    "m=7,n=14337,k=4096,gated,activation=silu,runs=3",
     "m=100,n=300,k=50000,bias,gated,activation=silu,runs=3",
 ];
 

@@ -1,6 +1,7 @@
 //! Linear layers.
 
 mod lists;
+mod own;
 
 use anyhow::{Result, ensure};
 use cpu_ref::linear::{Sums, layer};
@@ -10,6 +11,8 @@ use runtime::DType;
 use runtime::op::{Kind, Op, Tensor};
 use runtime::ops::linear::{Activation, Call, Variant};
 
+use self::own::Own;
+pub use self::own::adopt;
 use super::{Run, Settings, Spacing, Values, Workload};
 use crate::mirror::element_of;
 use crate::results::CheckRecord;
@@ -44,6 +47,7 @@ pub struct Linear {
     in_place: bool,
     gated: bool,
     keep: bool,
+    own: Option<Own>,
 }
 
 // The call's operands, by their places.
@@ -72,7 +76,7 @@ impl Workload for Linear {
     const SETTINGS: &str = "m=40, n=72, k=96, dtype=bf16, bias, activation=relu|gelu|gelu_tanh|silu, gated, residual, \
         in_place (the residual is the output), keep, out=f32, operands=f32 (bias and residual), \
         by_columns=x/weight/out, spacing=dense (or for each of the inputs, the bias and the rest: dense/odd/padded), \
-        data=random|integers|large";
+        data=random|integers|large, own (the program's own epilogue), scalars=1/1/1/1";
 
     fn read(settings: &mut Settings) -> Result<Self> {
         let shape = [settings.size("m", 40)?, settings.size("n", 72)?, settings.size("k", 96)?];
@@ -100,6 +104,7 @@ impl Workload for Linear {
             in_place: settings.flag("in_place")?,
             gated: settings.flag("gated")?,
             keep: settings.flag("keep")?,
+            own: Own::read(settings)?,
         })
     }
 
@@ -114,6 +119,9 @@ impl Workload for Linear {
         // Then only the output itself is equal to it.
         out.address += 256;
         let mut call = Call::new(Self::matrix(kind, [m, k], self.by_columns[0], inputs), weight, out);
+        if let Some(own) = self.own {
+            call = own.apply(call, [m, n].map(|length| of_bias.tensor(self.kinds[1], [length])), residual);
+        }
         if self.bias {
             call = call.bias(of_bias.tensor(self.kinds[1], [n]));
         }
@@ -131,17 +139,11 @@ impl Workload for Linear {
     }
 
     fn inputs(&self, seed: u64, _: Run<Self>) -> Result<Values> {
-        let ([m, n, k], operands) = (self.shape.map(|size| size as usize), self.call().operands());
+        let (k, operands) = (self.shape[2], self.call().operands());
         let held = |place: usize| {
-            let (extents, seed) = (
-                match place {
-                    X => [1, 1, m, k],
-                    WEIGHT | UP => [1, 1, n, k],
-                    BIAS => [1, 1, 1, n],
-                    _ => [1, 1, m, n],
-                },
-                seed.wrapping_mul(16).wrapping_add(place as u64),
-            );
+            let mut counts = operands[place].axes().iter().rev().map(|axis| axis.count as usize);
+            let [cols, rows] = [(); 2].map(|()| counts.next().unwrap_or(1));
+            let (extents, seed) = ([1, 1, rows, cols], seed.wrapping_mul(16).wrapping_add(place as u64));
             let random = || Held::random(extents, Element::F32, seed);
             match (self.fill, place) {
                 (Fill::Integers, _) => Held::integers(extents, 2, seed),
@@ -165,8 +167,11 @@ impl Workload for Linear {
             x: input(X).unwrap_or(&no_x),
             weight: input(WEIGHT).unwrap_or(&no_weight),
             up: self.gated.then(|| input(UP).unwrap_or(&no_weight)),
-            is_exact: self.fill == Fill::Integers && self.activation.is_none(),
+            is_exact: self.fill == Fill::Integers && self.activation.is_none() && self.own.is_none(),
         };
+        if let (Some(own), Some(out)) = (self.own, &outputs[OUT]) {
+            return sums.check(&own.reference(&inputs[BIAS..]), out, self.element(self.kinds[0]), coverage).into();
+        }
         let residual = input(if self.in_place { OUT } else { RESIDUAL });
         let wanted = [
             (OUT, sums, layer(input(BIAS), self.activation.map_or("", Activation::name), residual)),
@@ -184,6 +189,6 @@ impl Workload for Linear {
     }
 
     fn cases(on_gpu: bool) -> Vec<String> {
-        lists::cases(on_gpu)
+        own::cases(lists::cases(on_gpu))
     }
 }

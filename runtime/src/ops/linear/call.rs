@@ -1,10 +1,8 @@
 //! A layer at known addresses, and its checks.
 
-use std::hash::{Hash, Hasher};
+use kernels_gpu::gemm::linear::{MOST_OPERANDS, Span};
 
-use kernels_gpu::gemm::linear::{Kernels, LAYER, MOST_OPERANDS, Span};
-
-use super::{Activation, Problem};
+use super::{Activation, OwnEpilogue, Problem};
 use crate::op::{Access, Kind, Op, Operand, Tensor};
 use crate::plan::Scalars;
 use crate::{DType, Error, Result};
@@ -32,24 +30,6 @@ const NAMES: [&str; PLACES] = [
     "operand 3",
 ];
 
-/// An epilogue's kernels, which are told apart by their address.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Compiled(pub &'static Kernels);
-
-impl PartialEq for Compiled {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.0, other.0)
-    }
-}
-
-impl Eq for Compiled {}
-
-impl Hash for Compiled {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self.0, state);
-    }
-}
-
 /// out ← activation(x·weightᵀ + bias) ∘ (x·upᵀ) + residual, in f32 and rounded once.
 ///
 /// Any strides will do. The weights have x's type, and all else has that or f32.
@@ -59,7 +39,9 @@ pub struct Call {
     /// Which of the epilogue's operands are the output itself. They have no tensor.
     pub(super) in_place: [bool; MOST_OPERANDS],
     pub(super) activation: Option<Activation>,
-    pub(super) epilogue: Compiled,
+    pub(super) epilogue: OwnEpilogue,
+    /// How many operands a user's epilogue was given, and whether a bias or a residual was.
+    supplied: (usize, bool),
     /// As bits, so that calls can be compared.
     scalars: [u32; 4],
 }
@@ -67,8 +49,8 @@ pub struct Call {
 impl Call {
     /// `x` is [m, k], `weight` [n, k] and `out` [m, n].
     pub fn new(x: Tensor, weight: Tensor, out: Tensor) -> Self {
-        let (tensors, in_place, epilogue) = ([None; PLACES], [false; MOST_OPERANDS], Compiled(&LAYER));
-        Self { tensors, in_place, activation: None, epilogue, scalars: [0; 4] }
+        let (tensors, in_place, epilogue) = ([None; PLACES], [false; MOST_OPERANDS], OwnEpilogue::BUILT_IN);
+        Self { tensors, in_place, activation: None, epilogue, supplied: (0, false), scalars: [0; 4] }
             .with(X, x)
             .with(WEIGHT, weight)
             .with(OUT, out)
@@ -88,7 +70,7 @@ impl Call {
 
     /// Adds a vector of n to each row, before the activation.
     pub fn bias(self, bias: Tensor) -> Self {
-        self.with_operand(0, bias)
+        Self { supplied: (self.supplied.0, true), ..self }.with_operand(0, bias)
     }
 
     /// Applies this to the sum and the bias.
@@ -103,7 +85,7 @@ impl Call {
 
     /// Adds a matrix of [m, n], last of all. It may be the output itself, but not overlap it in any other way.
     pub fn residual(self, residual: Tensor) -> Self {
-        self.with_operand(1, residual)
+        Self { supplied: (self.supplied.0, true), ..self }.with_operand(1, residual)
     }
 
     /// Also writes the value before the activation, [m, n], which the backward pass needs.
@@ -116,13 +98,35 @@ impl Call {
         self.with(KEPT[1], up_product)
     }
 
+    /// With your own epilogue in place of a bias, an activation and a residual. It is given the operands that it
+    /// declares, of which a matrix may be the output itself, and these scalars.
+    pub fn epilogue(self, epilogue: OwnEpilogue, operands: &[Tensor], scalars: [f32; 4]) -> Self {
+        let call =
+            Self { epilogue, supplied: (operands.len(), self.supplied.1), scalars: scalars.map(f32::to_bits), ..self };
+        (0..MOST_OPERANDS).zip(operands).fold(call, |call, (index, &operand)| call.with_operand(index, operand))
+    }
+
+    /// Refuses what doesn't go with a user's epilogue.
+    fn require_own_operands(&self) -> Result<()> {
+        let ((count, has_ours), declared) = (self.supplied, self.epilogue.0.operands.len());
+        if has_ours || self.activation.is_some() || KEPT.iter().any(|&place| self.tensors[place].is_some()) {
+            return Err(Error::input(
+                "your own epilogue takes the place of the bias, the activation, the residual and what is kept; leave those out",
+            ));
+        }
+        if count != declared || self.tensors[FIRST_OPERAND + declared..].iter().any(Option::is_some) {
+            return Err(Error::input(format!("this epilogue takes {declared} operands, but was given {count}")));
+        }
+        Ok(())
+    }
+
     /// One of the three that every call has.
     pub(super) fn given(&self, place: usize) -> Tensor {
         self.tensors[place].expect("`new` was given it")
     }
 
     pub(super) fn is_built_in(&self) -> bool {
-        self.epilogue == Compiled(&LAYER)
+        self.epilogue == OwnEpilogue::BUILT_IN
     }
 
     fn name(&self, place: usize) -> &'static str {
@@ -184,6 +188,9 @@ impl Op for Call {
                 "x is {x} and the weight {weight}, but they must be [m, k] and [n, k] of f32, tf32, f16 or bf16"
             )));
         };
+        if !self.is_built_in() {
+            self.require_own_operands()?;
+        }
         let or_f32 = [dtype, DType::F32];
         [WEIGHT, UP].into_iter().try_for_each(|place| self.require(place, &[n, k], [dtype; 2]))?;
         [OUT, KEPT[0], KEPT[1]].into_iter().try_for_each(|place| self.require(place, &[m, n], or_f32))?;

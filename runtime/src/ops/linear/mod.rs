@@ -4,9 +4,11 @@ mod call;
 mod fused;
 mod layer;
 mod names;
+mod own;
 mod plans;
 mod unfused;
 
 pub use self::call::Call;
 pub use self::names::{Activation, Variant};
+pub use self::own::OwnEpilogue;
 pub use self::plans::Problem;

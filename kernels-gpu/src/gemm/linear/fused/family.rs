@@ -30,18 +30,15 @@ macro_rules! fused_members {
     (single $($what:tt)*) => {
         $crate::fused_members!(@each false, ($($what)*),
             "128x192_turns": turns(192),
-            "128x128_turns": turns(128),
-            "128x256": Tile::shared(128, 256),
             "128x128": Tile::shared(128, 128),
             "128x64": Tile::shared(128, 64),
-            "64x32": Tile::shared(64, 32),
             "64x16": Tile::shared(64, 16)
         )
     };
     (gated $($what:tt)*) => {
         $crate::fused_members!(@each true, ($($what)*),
             "gated_128x192_turns": turns(192),
-            "gated_128x256": Tile::shared(128, 256),
+            "gated_128x128": Tile::shared(128, 128),
             "gated_128x32": thin_pair(32)
         )
     };

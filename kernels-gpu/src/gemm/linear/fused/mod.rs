@@ -7,6 +7,7 @@
 //! of each of its elements.
 
 pub mod family;
+mod operands;
 mod staged;
 mod thin;
 
@@ -14,12 +15,16 @@ use core::mem::offset_of;
 
 use self::staged::Staged;
 use self::thin::Thin;
-use super::{Epilogue, Finish, MOST_OPERANDS};
+use super::{Epilogue, Finish};
+use crate::device::thread;
 use crate::device::tma::TensorMap;
 use crate::gemm::Gate;
 use crate::gemm::hopper::build::{self, Build};
 use crate::gemm::hopper::sums::Sums;
 use crate::gemm::hopper::{Config, Hopper, Tile, exchange, mainloop, specialize};
+
+/// The most operands that may be matrices in a wide tile.
+pub const MOST_MATRICES: usize = 2;
 
 /// The parameter of every such kernel.
 #[derive(Clone, Copy, Debug)]
@@ -30,8 +35,8 @@ pub struct Fused {
     gap: [u8; size_of::<Hopper>().next_multiple_of(64) - size_of::<Hopper>()],
     /// The up weight's map and that of its edge, which are like the other weight's.
     pub up: [TensorMap; 2],
-    /// The map of the first operand that is a matrix, to fetch it into L2. Thin tiles don't use it.
-    pub matrix: TensorMap,
+    /// The maps of the operands that are matrices. Thin tiles don't use them.
+    pub matrices: [TensorMap; MOST_MATRICES],
     /// What becomes of the sums.
     pub finish: Finish,
     /// Thin tiles have none.
@@ -41,8 +46,8 @@ pub struct Fused {
 impl Fused {
     /// With no epilogue yet.
     pub fn around(hopper: Hopper) -> Self {
-        let (up, matrix, banks) = Default::default();
-        Self { hopper, gap: [0; _], up, matrix, finish: Finish::NOTHING, banks }
+        let (up, matrices, banks) = Default::default();
+        Self { hopper, gap: [0; _], up, matrices, finish: Finish::NOTHING, banks }
     }
 }
 
@@ -50,14 +55,21 @@ impl Fused {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Banks {
-    /// The output's chunks use these in turn. They may be the same.
-    pub out: [u32; 2],
+    /// For the output.
+    pub out: u32,
     /// For the outputs that are kept.
-    pub kept: [u32; 2],
+    pub kept: u32,
     /// For the sums that a tile [parks](Form::parks).
     pub parked: [u32; 2],
     /// For the operands that are matrices.
-    pub operands: [u32; MOST_OPERANDS],
+    pub matrices: [u32; MOST_MATRICES],
+    /// No bank, but two consumers' room for each operand that is a vector.
+    pub vectors: u32,
+}
+
+impl Banks {
+    /// A consumer's room for a vector: an f32 for each of the widest tile's columns.
+    pub const VECTOR_BYTES: u32 = 192 * 4;
 }
 
 /// A kernel's tile, and what is in it.
@@ -144,8 +156,14 @@ impl<B: Build, const GATED: bool> Build for Paired<B, GATED> {
 
 /// One warp's way from its sums to the outputs.
 trait Store {
-    /// Asks for the operands of the warp's next rows, which start at this row and column of the output.
-    fn begin(&mut self, origin: [u32; 2]);
+    /// Asks for the operands of the consumer's next rows, which start at this row and column of the output.
+    fn begin(&mut self, origin: [u32; 2], warp: u32);
+
+    /// Fetches into L2 those that it will ask for later.
+    fn prefetch(&self) {}
+
+    /// What the consumer's warps do together after the last step, even those that will store nothing.
+    fn meet(&mut self) {}
 
     /// Applies the epilogue to their sums, and stores them.
     fn end(&mut self, sums: &mut Sums);
@@ -153,6 +171,9 @@ trait Store {
     /// Waits for whatever still uses shared memory.
     fn finish(&self) {}
 }
+
+/// How many steps before a tile's end its matrices are fetched into L2.
+const PREFETCH_STEPS: u32 = 8;
 
 /// The kernel for an epilogue, a type and a tile.
 #[inline]
@@ -171,35 +192,34 @@ pub fn fused<E: Epilogue, C: Config, const GATED: bool>(p: &Fused, config: C) {
 fn run<'a, B: Pair, S: Store>(fused: &'a Fused, build: B, store: impl Fn(&'a Fused, B, u32) -> S) {
     let p = &fused.hopper;
     specialize(p, build, &[[0; 2]; 2][..1 + usize::from(build.is_gated())], Gate::OPEN, |mut ring, warp| {
-        let (tile, consumer, mut store) = (build.tile(), warp / 4, store(fused, build, warp));
-        let row = warp % 4 * 16 + if tile.take_turns { 0 } else { consumer * tile.slices() as u32 * 64 };
+        let (tile, mut store) = (build.tile(), store(fused, build, warp));
         let (mut sums, mut count): (Sums, _) = ([[0.0; _]; 2], 0);
         p.schedule.for_each(|unit| {
+            // What follows from the opaque values would otherwise be worked out ahead of the loop, and hold registers.
+            let warp = thread::opaque(warp);
+            let consumer = warp / 4;
             count += 1;
             if tile.take_turns && count % 2 == consumer {
                 return ring.skip(unit.steps, p.stages);
             }
-            let mut begin = || {
-                let [top, left] = p.schedule.origin(&build.covered(), &unit);
-                store.begin([top + row, left]);
-            };
-            // That takes hundreds of cycles. A large tile's consumers have none to spare before their first step.
-            let is_late = !tile.take_turns && tile.n > 128;
-            if !is_late {
-                begin();
-            }
+            let [m, n] = [build.covered().m, build.covered().n].map(thread::opaque);
+            let [top, left] = p.schedule.origin(&Tile { m, n, ..tile }, &unit);
+            store.begin([top + if tile.take_turns { 0 } else { consumer * tile.slices() as u32 * 64 }, left], warp);
             if tile.take_turns {
                 ring.consumer_barrier(consumer).wait((count / 2 % 2) ^ 1);
             }
+            // Early enough to arrive, and late enough to stay. Small tiles have no time for that in their later steps.
+            let due = if tile.take_turns { unit.steps.saturating_sub(PREFETCH_STEPS) } else { 0 };
             let last = mainloop::multiply(p, &mut ring, consumer, unit.steps, &mut sums, |step| {
-                if is_late && step == 0 {
-                    begin();
+                if step == due {
+                    store.prefetch();
                 }
-                true
+                step >= due
             });
             if tile.borrows_stage() {
                 last.release(p);
             }
+            store.meet();
             if exchange::gather(p, build, warp, &mut sums[0]) {
                 store.end(&mut sums);
             }

@@ -33,9 +33,9 @@ impl<'a, E, B: Pair> Thin<'a, E, B> {
 }
 
 impl<E: Epilogue, B: Pair> Store for Thin<'_, E, B> {
-    fn begin(&mut self, [top, left]: [u32; 2]) {
+    fn begin(&mut self, [top, left]: [u32; 2], warp: u32) {
         let (f, lane) = (self.finish, lane_here());
-        self.first = [top + lane / 4, left + lane % 4 * 2];
+        self.first = [top + warp % 4 * 16 + lane / 4, left + lane % 4 * 2];
         for group in 0..self.build.tile().n as usize / 16 {
             for i in 0..E::OPERANDS.len() {
                 self.bits[group][i] = f.operands[i].gather(self.corner(group), PLACES, f.size);
@@ -52,9 +52,9 @@ impl<E: Epilogue, B: Pair> Store for Thin<'_, E, B> {
                 let at = [corner[0] + PLACES[i][0], corner[1] + PLACES[i][1]];
                 f.element([sums[0][group * 8 + i], up], at, from_fn(|j| operands[j][i]))
             });
-            f.out.scatter(corner, PLACES, f.size, E::apply_all(f.setting, &elements));
+            f.out.scatter(corner, PLACES, f.size, f.apply::<E, 8>(&elements));
             for which in 0..1 + usize::from(self.build.is_gated()) {
-                if E::KEEPS && f.kept[which].is_there() {
+                if E::IS_BUILT_IN && f.kept[which].is_there() {
                     f.kept[which].scatter(corner, PLACES, f.size, from_fn(|i| kept(&elements[i], which)));
                 }
             }

@@ -14,6 +14,8 @@ pub(crate) struct Whole<P: 'static> {
     choice: Choice<P>,
     /// As a plain product.
     pub estimate_us: f64,
+    /// The height and width of a cluster's layer.
+    pub layer: [u32; 2],
     pub stages: u32,
     pub stage_bytes: u32,
     /// The most tiles that a block has.
@@ -51,6 +53,7 @@ impl<P: Copy> Whole<P> {
         let whole = |d: Division| Self {
             choice: Choice { member, product, swapped, division: Division { tile: covered, ..d } },
             estimate_us: cost::microseconds(&Model::FITTED, &d, &both, card),
+            layer: d.layer,
             stages: d.stages(card),
             stage_bytes: d.stage_bytes,
             waves: d.units().div_ceil(d.clusters()),

@@ -1,0 +1,4 @@
+//! Compiles src/lib.rs to PTX whenever it changes.
+fn main() {
+    ptx_builder::PtxBuilder::new(".").embed();
+}
