@@ -56,7 +56,8 @@ static ATTENTION: Rows = {
     &[
         naive::KERNELS,
         flash::KERNELS,
-        family!(mma::FAMILY),
+        family!(mma::FORWARD),
+        family!(mma::BACKWARD),
         family!(hopper::FORWARD),
         family!(hopper::BACKWARD),
         family!(hopper::BACKWARD_KEYS),

@@ -24,8 +24,8 @@ impl Visibility {
         };
         let Some(offsets) = &self.offsets else { return vec![[0..rows[0], used(batch, 0..rows[1])]] };
         let (mut sequences, mut start) = (Vec::new(), [0; 2]);
-        for index in 0..offsets[0].len() {
-            let end = [0, 1].map(|side| (offsets[side][index].max(0) as usize).clamp(start[side], rows[side]));
+        for (index, given) in offsets[0].iter().zip(&offsets[1]).map(<[&i32; 2]>::from).enumerate() {
+            let end = [0, 1].map(|side| (*given[side].max(&0) as usize).clamp(start[side], rows[side]));
             if index > 0 {
                 sequences.push([start[0]..end[0], used(index - 1, start[1]..end[1])]);
             }

@@ -7,7 +7,7 @@ use core::array::from_fn;
 
 use super::heads::Rows;
 use super::problem::{Band, Problem, Sequence, Side};
-use crate::device::float::{Element, pack};
+use crate::device::float::{self, Bf16, DType, F16};
 use crate::device::warp;
 
 /// Which of the lane's two rows has value `i`.
@@ -41,6 +41,23 @@ pub fn along_row(value: f32, combine: impl Fn(f32, f32) -> f32) -> f32 {
     combine(pair, warp::shuffle_xor(pair, 2))
 }
 
+/// Rounds two values to a 16-bit type.
+#[inline]
+#[track_caller]
+fn pack(dtype: DType, low: f32, high: f32) -> u32 {
+    if dtype == DType::F16 { float::pack::<F16>(low, high) } else { float::pack::<Bf16>(low, high) }
+}
+
+/// The two numbers in a word, or one f32 and a zero.
+#[inline]
+pub fn widen(dtype: DType, word: u32) -> [f32; 2] {
+    match dtype {
+        DType::F16 => float::unpack::<F16>(word),
+        DType::Bf16 => float::unpack::<Bf16>(word),
+        _ => [f32::from_bits(word), 0.0],
+    }
+}
+
 /// Sums as the left operand of the next product: four words for each 16 columns. Only half of the `N` words are in
 /// use, because an array's length can't be computed from a parameter; the others take no register.
 #[derive(Clone, Copy)]
@@ -51,13 +68,13 @@ impl<const N: usize> Packed<N> {
     pub const PIECES: usize = N / 8;
     pub const ZERO: Self = Self([0; N]);
 
-    /// Rounds sums to `T`. An operand is laid out as sums are, so no value changes lane.
+    /// Rounds sums to a 16-bit type. An operand is laid out as sums are, so no value changes lane.
     #[inline]
     #[track_caller]
-    pub fn round<T: Element>(values: &[f32; N]) -> Self {
+    pub fn round(dtype: DType, values: &[f32; N]) -> Self {
         let mut words = [0; N];
         for i in 0..N / 2 {
-            words[i] = pack::<T>(values[2 * i], values[2 * i + 1]);
+            words[i] = pack(dtype, values[2 * i], values[2 * i + 1]);
         }
         Self(words)
     }
@@ -106,6 +123,12 @@ impl Sight {
         Self::new(p.band(sequence, Side::Keys), from_fn(|half| first + lane_row(half)))
     }
 
+    /// With nothing in sight of one of the rows.
+    #[inline]
+    pub fn blind(&mut self, half: usize) {
+        self.ends[half] = -8;
+    }
+
     #[inline]
     fn new(band: Band, rows: [u32; 2]) -> Self {
         let (reach, own) = (rows.map(|row| band.reach(row, 1)), |col: u32| col as i32 - lane_col() as i32);
@@ -133,11 +156,14 @@ impl Sight {
 /// Writes the warp's rows to the first 16 of `to`, which must be contiguous and aligned to 16 bytes. The values are
 /// those of the columns from `first` on, and are left off from `size` on.
 #[track_caller]
-pub fn store<T: Element, const N: usize>(to: Rows, values: &[f32; N], first: u32, size: u32) {
+pub fn store<const N: usize>(dtype: DType, to: Rows, values: &[f32; N], first: u32, size: u32) {
+    if dtype.size() == 4 {
+        return store_f32(to, values, first, size);
+    }
     for half in 0..2 {
-        let (row, present) = (to.at(lane_row(half), 0).cast::<T>(), lane_row(half) < to.count);
+        let (row, present) = (to.at(lane_row(half), 0).cast::<u16>(), lane_row(half) < to.count);
         for turn in 0..N / 16 {
-            let pair = |group: usize| pack::<T>(values[4 * group + 2 * half], values[4 * group + 2 * half + 1]);
+            let pair = |group: usize| pack(dtype, values[4 * group + 2 * half], values[4 * group + 2 * half + 1]);
             let words = transpose(from_fn(|group| pair(4 * turn + group)));
             let col = first + 32 * turn as u32 + 4 * lane_col();
             if present && col < size {
@@ -147,12 +173,11 @@ pub fn store<T: Element, const N: usize>(to: Rows, values: &[f32; N], first: u32
     }
 }
 
-/// The same without rounding, for a part of the output.
 #[track_caller]
-pub fn store_f32<const N: usize>(to: Rows, values: &[f32; N], size: u32) {
+fn store_f32<const N: usize>(to: Rows, values: &[f32; N], first: u32, size: u32) {
     for half in 0..2 {
-        let row = to.at(lane_row(half), 0).cast::<f32>().at(lane_col().into());
-        let size = if lane_row(half) < to.count { size } else { 0 };
+        let row = to.at(lane_row(half), 0).cast::<f32>().at((first + lane_col()).into());
+        let size = if lane_row(half) < to.count { size - first } else { 0 };
         for i in (0..N / 4).map(|group| 4 * group + 2 * half) {
             if col(i) < size {
                 row.at(col(i).into()).cast().write(0, [values[i], values[i + 1]]);

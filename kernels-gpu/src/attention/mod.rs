@@ -9,6 +9,7 @@
 //! | [`mma`] | Tensor cores, with the weights kept in registers |
 //! | [`hopper`] | TMA, `wgmma`, the softmax hidden behind the products, persistent tiles |
 
+mod fixed;
 pub mod flash;
 mod fragment;
 mod heads;

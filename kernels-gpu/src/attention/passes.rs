@@ -71,7 +71,7 @@ fn prepare<const OVERLAPS: bool>(p: &Prepare) {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Combine {
-    /// The undivided problem, in tiles of one query.
+    /// The undivided problem, in tiles of one query. It has no offsets or lengths, so finding a tile reads nothing.
     pub tiles: Tiles,
     /// The outputs of the parts, in f32.
     pub outs: Heads,
@@ -84,11 +84,12 @@ pub struct Combine {
 /// The online softmax once more: a part's log-sum-exp is its score, and its output its value.
 fn combine<const OVERLAPS: bool>(c: &Combine) {
     const AT_ONCE: usize = 16;
+    let p = &c.tiles.problem;
+    let tile = c.tiles.order.own_tile(p, Side::Queries, [1, 1]);
     if OVERLAPS {
         thread::follow_previous_kernel();
     }
-    let p = &c.tiles.problem;
-    let Some(tile) = c.tiles.order.own_tile(p, Side::Queries, [1, 1]) else { return };
+    let Some(tile) = tile else { return };
     // The parts of one query, as rows.
     let [outs, lses] = [&c.outs, &c.lses].map(|of| {
         let [by_part, by_head, by_row, by_col] = of.strides;

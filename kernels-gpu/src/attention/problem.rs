@@ -62,6 +62,7 @@ pub struct Gradients {
 
 /// Whose rows a tile holds. It walks over those of the other side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Side {
     /// For the output and dQ.
     Queries,

@@ -84,6 +84,13 @@ impl Tensor {
         isa::tma_prefetch(self.0, x, y);
     }
 
+    /// [`prefetch`](Self::prefetch) for a map of five dimensions.
+    #[inline]
+    #[track_caller]
+    pub fn prefetch_5d(self, at: [u32; 5]) {
+        isa::tma_prefetch_nd(self.0, at);
+    }
+
     /// Fetches the map itself, which the first copy would otherwise wait for.
     #[inline]
     #[track_caller]

@@ -6,13 +6,13 @@
 //! that to f32 sums in global memory, in whatever order the blocks come.
 
 use core::f32::consts::LOG2_E;
-use core::marker::PhantomData;
 
 use super::passes::PATCH_BYTES;
-use super::pipeline::{Config, Pipeline, Shape};
+use super::pipeline::{Pipeline, Shape};
 use super::products::{crossed, dots, weighted};
 use super::ring::{Ring, arrive_as_warp};
-use super::{Hopper, Map};
+use super::{Hopper, Map, padding};
+use crate::attention::fixed::Fixed;
 use crate::attention::fragment::{self, Packed, Sight, lane_col};
 use crate::attention::panel::{Panel, SLAB};
 use crate::attention::{Side, Tile};
@@ -21,8 +21,13 @@ use crate::device::mma::store_matrices;
 use crate::device::{Shared, tma, warp, wgmma};
 
 /// `SCORES` is half a step, and `OUT` half the head size.
-pub fn backward<C: Config, const SCORES: usize, const OUT: usize>(p: &Hopper) {
-    Pipeline::run::<C>(|pipe| produce::<C>(p, pipe), |pipe| Consumer::<C, SCORES, OUT>::new(p, pipe).run());
+pub fn backward<const SCORES: usize, const OUT: usize>(shape: impl Fixed<Shape>, p: &Hopper) {
+    Pipeline::run(
+        shape,
+        shape.get().consumers,
+        |pipe| produce(shape, p, pipe),
+        |pipe| Consumer::<_, SCORES, OUT>::new(shape, p, pipe).run(),
+    );
 }
 
 const fn makes_d_q(shape: &Shape) -> bool {
@@ -30,39 +35,45 @@ const fn makes_d_q(shape: &Shape) -> bool {
 }
 
 /// The offsets of a stage's queries, and their δs. They lie after each warp's patch of dQ.
-fn statistics<C: Config>(pipe: &Pipeline, stage: Ring) -> [Shared<f32>; 2] {
-    let first = pipe.spare.at(if makes_d_q(&C::SHAPE) { 8 * PATCH_BYTES } else { 0 }).cast::<f32>();
-    [0, 1].map(|which| first.at((2 * stage.stage + which) * C::SHAPE.step))
+fn statistics(shape: Shape, pipe: &Pipeline, stage: Ring) -> [Shared<f32>; 2] {
+    let first = pipe.spare.at(if makes_d_q(&shape) { 8 * PATCH_BYTES } else { 0 }).cast::<f32>();
+    [0, 1].map(|which| first.at((2 * stage.stage + which) * shape.step))
 }
 
-fn produce<C: Config>(p: &Hopper, mut pipe: Pipeline) {
-    let (problem, Shape { size, step, .. }) = (&p.problem, C::SHAPE);
-    pipe.for_each_tile::<C>(p, Side::Keys, |pipe, tile, own| {
-        let load_pair = |maps: [Map; 2], from, to: Ring, rows| {
-            maps[0].load(maps[0].corner(p, &tile.sequence, from), to.panel(rows), to.full(), size);
-            maps[1].load(maps[1].corner(p, &tile.sequence, from), to.panel(rows).next(size), to.full(), size);
-        };
-        load_pair([Map::K, Map::V], [tile.head, tile.row], own, C::SHAPE.rows());
-        for head in (0..problem.group.get()).map(|member| tile.head * problem.group.get() + member) {
-            for first in (0..tile.steps).map(|turn| tile.from + turn * step) {
-                let to = pipe.stream.claim().expect(2 * step * 4);
-                load_pair([Map::Q, Map::DOut], [head, first], to, step);
-                let row = p.kept.first_row(problem, &tile.sequence, head) + first;
-                let [offsets, deltas] = statistics::<C>(pipe, to);
-                tma::load_bytes(p.kept.offset.at(row.into()).cast(), step * 4, offsets.cast(), to.full());
-                tma::load_bytes(p.kept.delta.at(row.into()).cast(), step * 4, deltas.cast(), to.full());
+fn produce(shape: impl Fixed<Shape>, p: &Hopper, mut pipe: Pipeline) {
+    let (problem, Shape { size, step, .. }) = (&p.problem, shape.get());
+    pipe.for_each_tile(
+        p,
+        shape.get(),
+        Side::Keys,
+        |_| (),
+        |pipe, tile, own| {
+            let load_pair = |maps: [Map; 2], from, to: Ring, rows| {
+                maps[0].load(maps[0].corner(p, &tile.sequence, from), to.panel(rows), to.full(), size);
+                maps[1].load(maps[1].corner(p, &tile.sequence, from), to.panel(rows).next(size), to.full(), size);
+            };
+            load_pair([Map::K, Map::V], [tile.head, tile.row], own, shape.get().rows());
+            for head in (0..problem.group.get()).map(|member| tile.head * problem.group.get() + member) {
+                for first in (0..tile.steps).map(|turn| tile.from + turn * step) {
+                    let to = pipe.stream.claim().expect(2 * step * 4);
+                    load_pair([Map::Q, Map::DOut], [head, first], to, step);
+                    let row = p.kept.first_row(problem, &tile.sequence, head) + first;
+                    let [offsets, deltas] = statistics(shape.get(), pipe, to);
+                    tma::load_bytes(p.kept.offset.at(row.into()).cast(), step * 4, offsets.cast(), to.full());
+                    tma::load_bytes(p.kept.delta.at(row.into()).cast(), step * 4, deltas.cast(), to.full());
+                }
             }
-        }
-    });
+        },
+    );
 }
 
-struct Consumer<'a, C, const SCORES: usize, const OUT: usize> {
+struct Consumer<'a, S, const SCORES: usize, const OUT: usize> {
+    shape: S,
     p: &'a Hopper,
     pipe: Pipeline,
 
     d_k: [f32; OUT],
     d_v: [f32; OUT],
-    config: PhantomData<C>,
 }
 
 /// A consumer's way through the steps of each query head that shares its keys.
@@ -77,9 +88,9 @@ struct Walk {
     kept_row: u32,
 }
 
-impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORES, OUT> {
-    fn new(p: &'a Hopper, pipe: Pipeline) -> Self {
-        Self { p, pipe, d_k: [0.0; OUT], d_v: [0.0; OUT], config: PhantomData }
+impl<'a, S: Fixed<Shape>, const SCORES: usize, const OUT: usize> Consumer<'a, S, SCORES, OUT> {
+    fn new(shape: S, p: &'a Hopper, pipe: Pipeline) -> Self {
+        Self { shape, p, pipe, d_k: [0.0; OUT], d_v: [0.0; OUT] }
     }
 
     fn run(&mut self) {
@@ -90,12 +101,15 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
                 break;
             }
             let mut walk = Walk {
-                keys: own.panel(C::SHAPE.rows()),
+                keys: own.panel(self.shape.get().rows()),
                 sight: Sight::of_keys(p, &tile.sequence, tile.row + self.pipe.warp_row()),
                 query: tile.from,
-                span: [tile.from, tile.from + tile.steps * C::SHAPE.step],
+                span: [tile.from, tile.from + tile.steps * self.shape.get().step],
                 kept_row: warp::shuffle_idx(self.p.kept.first_row(p, &tile.sequence, tile.head * p.group.get()), 0),
             };
+            if self.shape.get().hides_keys && padding::is_there(p) {
+                padding::blind(p, &tile, tile.row + self.pipe.warp_row(), &mut walk.sight);
+            }
             (self.d_k, self.d_v) = ([0.0; OUT], [0.0; OUT]);
             wgmma::settle(&mut self.d_k);
             wgmma::settle(&mut self.d_v);
@@ -114,13 +128,14 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
     }
 
     fn step(&mut self, walk: &mut Walk) {
-        let (Shape { size, step, .. }, rate) = (C::SHAPE, self.p.problem.scale * LOG2_E);
+        let (Shape { dtype, size, step, .. }, rate) = (self.shape.get(), self.p.problem.scale * LOG2_E);
         let stage = self.pipe.stream.acquire();
         let (keys, queries) = (stage.pin(walk.keys).skip(self.pipe.consumer_row()), stage.panel(step));
-        let [offset, delta] = statistics::<C>(&self.pipe, stage).map(|all| all.at(lane_col()).cast::<[f32; 2]>());
+        let [offset, delta] =
+            statistics(self.shape.get(), &self.pipe, stage).map(|all| all.at(lane_col()).cast::<[f32; 2]>());
         let (mut weights, mut d_scores) = ([0.0; SCORES], [0.0; SCORES]);
-        dots::<C::In, SCORES>(&mut weights, keys, queries, size);
-        dots::<C::In, SCORES>(&mut d_scores, keys.next(size), queries.next(size), size);
+        dots(dtype, &mut weights, keys, queries, size);
+        dots(dtype, &mut d_scores, keys.next(size), queries.next(size), size);
 
         wgmma::wait::<1>();
         wgmma::settle(&mut weights);
@@ -136,20 +151,25 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
             let delta = delta.read(4 * group as u32);
             (0..4).for_each(|i| d_scores[i] = weights[4 * group + i] * (d_scores[i] - delta[i % 2]));
         }
-        let d_scores = Packed::round::<C::In>(&d_scores);
+        let d_scores = Packed::round(dtype, &d_scores);
 
-        weighted::<C::In, OUT, SCORES>(&mut self.d_v, &Packed::round::<C::In>(&weights), queries.next(size));
-        if makes_d_q(&C::SHAPE) {
+        weighted(dtype, &mut self.d_v, &Packed::round(dtype, &weights), queries.next(size));
+        if makes_d_q(&self.shape.get()) {
             // The consumers meet while dV is being added up, and dQ leaves while dK is.
             let (pooled, [rows, cols], mut d_q) = (self.pool(&d_scores), self.share(), [0.0; 32]);
-            crossed::<C::In>(&mut d_q, pooled.panel(C::SHAPE.rows()).slab(rows), pooled.pin(walk.keys).slab(cols));
-            weighted::<C::In, OUT, SCORES>(&mut self.d_k, &d_scores, queries);
+            crossed(
+                dtype,
+                &mut d_q,
+                pooled.panel(self.shape.get().rows()).slab(rows),
+                pooled.pin(walk.keys).slab(cols),
+            );
+            weighted(dtype, &mut self.d_k, &d_scores, queries);
             wgmma::wait::<1>();
             pooled.release();
             wgmma::settle(&mut d_q);
             self.add_d_q(&d_q, walk.kept_row + walk.query);
         } else {
-            weighted::<C::In, OUT, SCORES>(&mut self.d_k, &d_scores, queries);
+            weighted(dtype, &mut self.d_k, &d_scores, queries);
         }
         wgmma::wait::<0>();
         stage.release();
@@ -163,7 +183,7 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
     /// Puts this warp's rows of dSᵀ where both consumers can multiply by them, and waits for all the others.
     fn pool(&mut self, d_scores: &Packed<SCORES>) -> Ring {
         let (to, lane) = (self.pipe.exchange.claim(), warp::lane_id());
-        let own = to.panel(C::SHAPE.rows()).skip(self.pipe.warp_row());
+        let own = to.panel(self.shape.get().rows()).skip(self.pipe.warp_row());
         for piece in 0..Packed::<SCORES>::PIECES {
             store_matrices(own.at(lane % 16, piece, lane / 16), d_scores.piece(piece));
         }
@@ -175,7 +195,7 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
 
     /// Which 64 queries of a step and which 64 columns this consumer has of dQ.
     fn share(&self) -> [u32; 2] {
-        if C::SHAPE.size == SLAB { [self.pipe.warp / 4, 0] } else { [0, self.pipe.warp / 4] }
+        if self.shape.get().size == SLAB { [self.pipe.warp / 4, 0] } else { [0, self.pipe.warp / 4] }
     }
 
     /// Each warp sends its own patch of the step that starts at `row`, in the order of its registers.
@@ -190,7 +210,8 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
         tma::fence_proxy_async();
         warp::sync_warp();
         if warp::elect_one() {
-            let to = self.p.kept.patch(row + queries * 64 + self.pipe.warp % 4 * 16, cols, C::SHAPE.size / SLAB);
+            let to =
+                self.p.kept.patch(row + queries * 64 + self.pipe.warp % 4 * 16, cols, self.shape.get().size / SLAB);
             tma::add_f32(patch.cast(), PATCH_BYTES, to.cast());
             tma::commit();
         }
@@ -200,10 +221,10 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
         let (p, d) = (&self.p.problem, &self.p.d);
         let own = |of| tile.sequence.rows(Side::Keys, of, tile.head).skip(tile.row + self.pipe.warp_row());
         wgmma::settle(&mut self.d_v);
-        fragment::store::<C::In, OUT>(own(&d.v), &self.d_v, 0, p.size);
+        fragment::store(self.shape.get().dtype, own(&d.v), &self.d_v, 0, p.size);
         wgmma::settle(&mut self.d_k);
         fragment::scale_rows(&mut self.d_k, [p.scale; 2]);
-        fragment::store::<C::In, OUT>(own(&d.k), &self.d_k, 0, p.size);
+        fragment::store(self.shape.get().dtype, own(&d.k), &self.d_k, 0, p.size);
         warp::sync_warp();
     }
 }

@@ -4,11 +4,12 @@ use super::Hopper;
 use super::backward::backward;
 use super::forward::forward;
 use super::passes::PATCH_BYTES;
-use super::pipeline::{Config, Shape};
+use super::pipeline::Shape;
 use super::queries::queries;
 use super::ring::Stages;
 use crate::attention::Member;
-use crate::device::float::{Bf16, Element, F16};
+use crate::attention::fixed::fixed;
+use crate::device::float::DType;
 use crate::kernel;
 
 /// `stages` are the buffers for a tile's own rows, and those for its steps.
@@ -18,7 +19,17 @@ impl Shape {
         let own = Stages { count: stages[0], bytes: panels[0] * rows * size * 2 };
         let steps = Stages { count: stages[1], bytes: panels[1] * step * size * 2 };
         let rings = [own, steps, Stages { count: 0, bytes: 0 }];
-        Self { size, consumers: rows / 64, step, rings, spare_bytes: 0, holds_queries: false, roomy_producer: false }
+        Self {
+            dtype: DType::F16,
+            size,
+            consumers: rows / 64,
+            step,
+            rings,
+            spare_bytes: 0,
+            holds_queries: false,
+            hides_keys: false,
+            roomy_producer: false,
+        }
     }
 
     const fn forward(size: u32, tile: [u32; 2], stages: [u32; 2]) -> Self {
@@ -27,6 +38,10 @@ impl Shape {
 
     const fn holding_queries(self) -> Self {
         Self { holds_queries: true, ..self }
+    }
+
+    const fn hiding_keys(self) -> Self {
+        Self { hides_keys: true, ..self }
     }
 
     const fn staging_output(self) -> Self {
@@ -50,18 +65,13 @@ impl Shape {
 
 macro_rules! member {
     ($body:ident, $type:ident, $name:expr, $shape:expr) => {{
-        struct This;
-        impl Config for This {
-            type In = $type;
-            const SHAPE: Shape = $shape;
-        }
+        const SHAPE: Shape = Shape { dtype: DType::$type, ..$shape };
         kernel! {
             static KERNEL: Kernel<Hopper> =
-                $body::<This, { This::SHAPE.step as usize / 2 }, { This::SHAPE.size as usize / 2 }>,
-                $name, This::SHAPE.needs()
+                |p| $body::<{ SHAPE.step as usize / 2 }, { SHAPE.size as usize / 2 }>(fixed!(Shape, SHAPE), p),
+                $name, SHAPE.needs()
         }
-        let tile = [This::SHAPE.rows(), This::SHAPE.step];
-        Member { dtype: $type::DTYPE, size: This::SHAPE.size, tile, kernel: &KERNEL }
+        Member { dtype: SHAPE.dtype, size: SHAPE.size, tile: [SHAPE.rows(), SHAPE.step], kernel: &KERNEL }
     }};
 }
 
@@ -78,7 +88,7 @@ macro_rules! family {
 family! {
     /// The output.
     FORWARD = forward, "forward" {
-        "64": Shape::forward(64, [128, 128], [1, 8]).holding_queries().staging_output();
+        "64": Shape::forward(64, [128, 128], [1, 8]).holding_queries().staging_output().hiding_keys();
         // At this size the softmax takes longer than the products, and a third consumer fills the gaps.
         "64_tall": Shape::forward(64, [192, 128], [2, 8]).staging_output();
         "128": Shape::forward(128, [128, 128], [1, 5]).holding_queries().staging_output();
@@ -86,17 +96,17 @@ family! {
     }
     /// dK and dV, and sums for dQ.
     BACKWARD = backward, "backward" {
-        "64": Shape::keys(64, 128, [2, 2]).with_d_q();
+        "64": Shape::keys(64, 128, [2, 2]).with_d_q().hiding_keys();
         "128": Shape::keys(128, 64, [1, 3]).with_d_q();
     }
     /// dK and dV alone.
     BACKWARD_KEYS = backward, "keys" {
-        "64": Shape::keys(64, 128, [2, 4]);
+        "64": Shape::keys(64, 128, [2, 4]).hiding_keys();
         "128": Shape::keys(128, 64, [2, 3]);
     }
     /// dQ alone.
     BACKWARD_QUERIES = queries, "queries" {
-        "64": Shape::queries(64, [2, 8]);
+        "64": Shape::queries(64, [2, 8]).hiding_keys();
         "128": Shape::queries(128, [1, 5]);
     }
 }

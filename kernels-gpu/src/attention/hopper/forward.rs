@@ -2,23 +2,36 @@
 //! the one while the other runs. Consumers take turns to start products, so one of them always has the tensor cores.
 
 use core::f32::consts::LOG2_E;
-use core::marker::PhantomData;
 
-use super::pipeline::{Config, Note, Pipeline, Shape};
+use super::pipeline::{Note, Pipeline, Shape};
 use super::products::{dots, held_dots, weighted};
 use super::ring::Ring;
-use super::{Hopper, Map, OUT_ROWS};
+use super::{Hopper, Map, OUT_ROWS, padding};
+use crate::attention::fixed::Fixed;
 use crate::attention::fragment::{self, Packed, Sight};
 use crate::attention::panel::{Panel, SLAB};
 use crate::attention::softmax::Softmax;
 use crate::attention::{Side, Tile};
+use crate::device::float::DType;
 use crate::device::mma::{load_matrices, store_matrices};
 use crate::device::wgmma::{self, WARPGROUP};
 use crate::device::{thread, tma, warp};
 
 /// `SCORES` is half a step, and `OUT` half the head size.
-pub fn forward<C: Config, const SCORES: usize, const OUT: usize>(p: &Hopper) {
-    Pipeline::run::<C>(|pipe| produce::<C>(p, pipe), |pipe| Consumer::<C, SCORES, OUT>::new(p, pipe).run());
+pub fn forward<const SCORES: usize, const OUT: usize>(shape: impl Fixed<Shape>, p: &Hopper) {
+    let busy = if is_alone(p) { 1 } else { shape.get().consumers };
+    Pipeline::run(
+        shape,
+        busy,
+        |pipe| produce(shape, p, pipe),
+        |pipe| Consumer::<_, SCORES, OUT>::new(shape, p, pipe).run(),
+    );
+}
+
+/// Whether the first consumer has all the queries, as in decoding.
+#[inline]
+fn is_alone(p: &Hopper) -> bool {
+    p.problem.rows[0] <= 64
 }
 
 /// Whether a tile's first step overlaps the last of the tile before. For that its Q must be there early.
@@ -27,16 +40,26 @@ const fn chains(shape: &Shape) -> bool {
 }
 
 /// K and V share one ring, in the order of their use: each K comes before the V of the step before.
-fn produce<C: Config>(p: &Hopper, mut pipe: Pipeline) {
-    let (problem, Shape { size, step, .. }) = (&p.problem, C::SHAPE);
+fn produce(shape: impl Fixed<Shape>, p: &Hopper, mut pipe: Pipeline) {
+    let (problem, Shape { size, step, .. }) = (&p.problem, shape.get());
+    let caching = if p.reads_once { tma::Caching::EvictFirst } else { tma::Caching::Normal };
     let load = |pipe: &mut Pipeline, map: Map, from| {
         let to = pipe.stream.claim().expect(0);
-        map.load(from, to.panel(step), to.full(), size);
+        map.load_as(caching, from, to.panel(step), to.full(), size);
+    };
+    let prefetch = |tile: &Tile| {
+        if p.reads_once && tile.steps > 0 {
+            let keys = [problem.key_head(tile.head), tile.from + (tile.steps - 1) * step];
+            for slab in 0..size / SLAB {
+                Map::K.tensor().prefetch_5d(Map::K.corner(p, &tile.sequence, keys).slab(slab));
+                Map::V.tensor().prefetch_5d(Map::V.corner(p, &tile.sequence, keys).slab(slab));
+            }
+        }
     };
     let mut owed = None;
-    pipe.for_each_tile::<C>(p, Side::Queries, |pipe, tile, own| {
+    pipe.for_each_tile(p, shape.get(), Side::Queries, prefetch, |pipe, tile, own| {
         let queries = Map::Q.corner(p, &tile.sequence, [tile.head, tile.row]);
-        Map::Q.load(queries, own.panel(C::SHAPE.rows()), own.full(), size);
+        Map::Q.load(queries, own.panel(shape.get().rows()), own.full(), size);
         for turn in (0..tile.steps).rev() {
             let keys = [problem.key_head(tile.head), tile.from + turn * step];
             load(pipe, Map::K, Map::K.corner(p, &tile.sequence, keys));
@@ -44,7 +67,7 @@ fn produce<C: Config>(p: &Hopper, mut pipe: Pipeline) {
                 load(pipe, Map::V, values);
             }
         }
-        if let Some(values) = owed.take_if(|_| !chains(&C::SHAPE)) {
+        if let Some(values) = owed.take_if(|_| !chains(&shape.get())) {
             load(pipe, Map::V, values);
         }
     });
@@ -64,7 +87,8 @@ struct Walk {
     steps: u32,
 }
 
-struct Consumer<'a, C, const SCORES: usize, const OUT: usize> {
+struct Consumer<'a, S, const SCORES: usize, const OUT: usize> {
+    shape: S,
     p: &'a Hopper,
     pipe: Pipeline,
     q: Packed<OUT>,
@@ -72,17 +96,16 @@ struct Consumer<'a, C, const SCORES: usize, const OUT: usize> {
     weights: Packed<SCORES>,
     out: [f32; OUT],
     softmax: Softmax,
-    config: PhantomData<C>,
 }
 
-impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORES, OUT> {
-    fn new(p: &'a Hopper, pipe: Pipeline) -> Self {
+impl<'a, S: Fixed<Shape>, const SCORES: usize, const OUT: usize> Consumer<'a, S, SCORES, OUT> {
+    fn new(shape: S, p: &'a Hopper, pipe: Pipeline) -> Self {
         let (scores, out, softmax) = ([0.0; SCORES], [0.0; OUT], Softmax::EMPTY);
-        Self { p, pipe, q: Packed::ZERO, scores, weights: Packed::ZERO, out, softmax, config: PhantomData }
+        Self { shape, p, pipe, q: Packed::ZERO, scores, weights: Packed::ZERO, out, softmax }
     }
 
     fn run(&mut self) {
-        if self.consumer() + 1 == C::SHAPE.consumers {
+        if self.consumer() + 1 == self.shape.get().consumers {
             self.pass_turn();
         }
         let mut walk = self.next_walk();
@@ -92,10 +115,10 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
             self.pass_turn();
             wgmma::wait::<0>();
             self.first_weights(&walk, keys);
-            self.weights = Packed::round::<C::In>(&self.scores);
+            self.weights = Packed::round(self.shape.get().dtype, &self.scores);
             loop {
                 self.later_steps(&walk);
-                if !chains(&C::SHAPE) {
+                if !chains(&self.shape.get()) {
                     self.finish_alone(&walk);
                     walk = self.next_walk();
                     break;
@@ -111,7 +134,7 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
                 wgmma::wait::<1>();
                 self.first_weights(&walk, keys);
                 self.finish_values(values);
-                self.weights = Packed::round::<C::In>(&self.scores);
+                self.weights = Packed::round(self.shape.get().dtype, &self.scores);
                 self.store(last.note, softmax);
                 self.out = [0.0; OUT];
             }
@@ -133,7 +156,7 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
             let (moved, shrink) = self.softmax.next(&mut self.scores, rate);
             // ptxas lifts this wait above the exponentials. Holding it back was measured, and is slower.
             self.finish_values(values);
-            self.weights = Packed::round::<C::In>(&self.scores);
+            self.weights = Packed::round(self.shape.get().dtype, &self.scores);
             if moved {
                 fragment::scale_rows(&mut self.out, shrink);
             }
@@ -143,8 +166,8 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
 
     fn next_walk(&mut self) -> Walk {
         let (tile, note, queries) = self.pipe.next_tile();
-        if C::SHAPE.holds_queries && tile.steps > 0 {
-            let (own, lane) = (queries.panel(C::SHAPE.rows()).skip(self.pipe.warp_row()), warp::lane_id());
+        if self.shape.get().holds_queries && tile.steps > 0 {
+            let (own, lane) = (queries.panel(self.shape.get().rows()).skip(self.pipe.warp_row()), warp::lane_id());
             self.q = Packed::from_pieces(|piece| load_matrices::<_, false>(own.at(lane % 16, piece, lane / 16)));
         }
         let sight = Sight::of_queries(&self.p.problem, &tile.sequence, tile.row + self.pipe.warp_row());
@@ -154,11 +177,17 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
     fn start_scores(&mut self, walk: &Walk) -> Ring {
         let keys = self.pipe.stream.acquire();
         self.take_turn();
-        if C::SHAPE.holds_queries {
-            held_dots::<C::In, SCORES, OUT>(&mut self.scores, &self.q, keys.panel(C::SHAPE.step));
+        if self.shape.get().holds_queries {
+            held_dots(self.shape.get().dtype, &mut self.scores, &self.q, keys.panel(self.shape.get().step));
         } else {
-            let own = keys.pin(walk.queries.panel(C::SHAPE.rows())).skip(self.pipe.consumer_row());
-            dots::<C::In, SCORES>(&mut self.scores, own, keys.panel(C::SHAPE.step), C::SHAPE.size);
+            let own = keys.pin(walk.queries.panel(self.shape.get().rows())).skip(self.pipe.consumer_row());
+            dots(
+                self.shape.get().dtype,
+                &mut self.scores,
+                own,
+                keys.panel(self.shape.get().step),
+                self.shape.get().size,
+            );
         }
         keys
     }
@@ -166,15 +195,19 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
     /// After the wait for the scores of the step that has `left` more after it.
     fn take_scores(&mut self, walk: &Walk, keys: Ring, left: u32) {
         keys.release();
-        if !C::SHAPE.holds_queries && left == 0 {
+        if !self.shape.get().holds_queries && left == 0 {
             walk.queries.release();
         }
         wgmma::settle(&mut self.scores);
-        walk.sight.hide(&mut self.scores, walk.from + left * C::SHAPE.step, f32::NEG_INFINITY);
+        let (p, first) = (&self.p.problem, walk.from + left * self.shape.get().step);
+        if self.shape.get().hides_keys && padding::is_there(p) {
+            padding::hide(p, &walk.note.read(), first, &mut self.scores, f32::NEG_INFINITY);
+        }
+        walk.sight.hide(&mut self.scores, first, f32::NEG_INFINITY);
     }
 
     fn first_weights(&mut self, walk: &Walk, keys: Ring) {
-        if C::SHAPE.holds_queries {
+        if self.shape.get().holds_queries {
             walk.queries.release();
         }
         self.take_scores(walk, keys, walk.steps - 1);
@@ -184,7 +217,7 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
 
     fn start_values(&mut self) -> Ring {
         let values = self.pipe.stream.acquire();
-        weighted::<C::In, OUT, SCORES>(&mut self.out, &self.weights, values.panel(C::SHAPE.step));
+        weighted(self.shape.get().dtype, &mut self.out, &self.weights, values.panel(self.shape.get().step));
         values
     }
 
@@ -207,11 +240,11 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
         let mut out = self.out;
         fragment::scale_rows(&mut out, softmax.finish(p, &tile, first, self.rate()));
         if self.p.order.parts() > 1 {
-            fragment::store_f32(tile.results(&p.out).skip(first), &out, p.size);
-        } else if C::SHAPE.spare_bytes == 0 {
-            fragment::store::<C::In, OUT>(tile.results(&p.out).skip(first), &out, 0, p.size);
+            fragment::store(DType::F32, tile.results(&p.out).skip(first), &out, 0, p.size);
+        } else if self.shape.get().spare_bytes == 0 {
+            fragment::store(self.shape.get().dtype, tile.results(&p.out).skip(first), &out, 0, p.size);
         } else {
-            self.send(&tile, &Packed::round::<C::In>(&out));
+            self.send(&tile, &Packed::round(self.shape.get().dtype, &out));
         }
         // Otherwise ptxas takes the warp for divided from here on, and gives up its uniform registers.
         warp::sync_warp();
@@ -221,7 +254,7 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
     fn send(&self, tile: &Tile, rounded: &Packed<OUT>) {
         let first = self.pipe.warp_row();
         let (own, lane) =
-            (Panel { start: self.pipe.spare.at(first * C::SHAPE.size * 2), rows: OUT_ROWS }, warp::lane_id());
+            (Panel { start: self.pipe.spare.at(first * self.shape.get().size * 2), rows: OUT_ROWS }, warp::lane_id());
 
         tma::wait_read::<0>();
         warp::sync_warp();
@@ -232,7 +265,7 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
         warp::sync_warp();
         if warp::elect_one() {
             let to = Map::Out.corner(self.p, &tile.sequence, [tile.head, tile.row + first]);
-            for slab in 0..C::SHAPE.size / SLAB {
+            for slab in 0..self.shape.get().size / SLAB {
                 Map::Out.tensor().store_5d(to.slab(slab), own.slab(slab).start, tma::Caching::Normal);
             }
             tma::commit();
@@ -250,11 +283,15 @@ impl<'a, C: Config, const SCORES: usize, const OUT: usize> Consumer<'a, C, SCORE
     /// Each consumer has a barrier, at which it waits for the one before it.
     #[track_caller]
     fn take_turn(&self) {
-        thread::barrier_sync(1 + self.consumer(), 2 * WARPGROUP);
+        if !is_alone(self.p) {
+            thread::barrier_sync(1 + self.consumer(), 2 * WARPGROUP);
+        }
     }
 
     #[track_caller]
     fn pass_turn(&self) {
-        thread::barrier_arrive(1 + (self.consumer() + 1) % C::SHAPE.consumers, 2 * WARPGROUP);
+        if !is_alone(self.p) {
+            thread::barrier_arrive(1 + (self.consumer() + 1) % self.shape.get().consumers, 2 * WARPGROUP);
+        }
     }
 }

@@ -6,11 +6,13 @@
 //! other warpgroup, a *consumer*, has 64 of the tile's rows, and works on one step's softmax while the tensor cores
 //! add up the step before (`forward`). The gradients use the same pipeline (`backward`, `queries`, [`passes`]).
 //!
-//! Rows must be contiguous and aligned to 16 bytes, the scale positive, and there is no arbitrary mask.
+//! Rows must be contiguous and aligned to 16 bytes, and the scale positive. The only mask is that of `padding`, for
+//! heads of up to 64.
 
 mod backward;
 mod family;
 mod forward;
+mod padding;
 pub mod passes;
 mod pipeline;
 mod products;
@@ -50,6 +52,9 @@ pub struct Hopper {
     /// Zero at the start, and counts the tiles that blocks take after their first. If the tiles are all as long, its
     /// address may be zero, and they are dealt out in turn.
     pub counter: Global<u32>,
+    /// Forward, whether only one tile reads each key, as in decoding. Then K and V pass through L2 without pushing
+    /// anything else out, and their first rows are prefetched.
+    pub reads_once: bool,
 
     /// Backward, the gradients.
     pub d: Gradients,
@@ -93,8 +98,14 @@ impl Map {
     #[inline]
     #[track_caller]
     fn load(self, from: Corner, to: Panel, full: Mbarrier, size: u32) {
+        self.load_as(Caching::Normal, from, to, full, size);
+    }
+
+    #[inline]
+    #[track_caller]
+    fn load_as(self, caching: Caching, from: Corner, to: Panel, full: Mbarrier, size: u32) {
         for slab in 0..size / SLAB {
-            self.tensor().load_5d(from.slab(slab), to.slab(slab).start, full, Caching::Normal);
+            self.tensor().load_5d(from.slab(slab), to.slab(slab).start, full, caching);
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::attention::fragment;
 use crate::attention::panel::SLAB;
 use crate::attention::problem::Sequence;
 use crate::attention::{Gradients, Problem, Side, Tile, Tiles};
-use crate::device::float::{Bf16, DType, Element, F16, fma, unpack};
+use crate::device::float::{DType, fma};
 use crate::device::{Global, thread, warp};
 use crate::{KernelInfo, Needs, kernel};
 
@@ -91,7 +91,7 @@ fn before(pass: &Pass) {
             (0..8).for_each(|turn| kept.patch(kept_row, slab, slabs).write(turn * 32 + u64::from(lane), [0.0; 4]));
         }
         for (i, word) in (0..16).map(|at| (at / 4, at % 4)) {
-            let widen = |word| if p.out.dtype == DType::F16 { unpack::<F16>(word) } else { unpack::<Bf16>(word) };
+            let widen = |word| fragment::widen(sixteen_bits(p.out.dtype), word);
             let (a, b) = (widen(out[i][word]), widen(d_out[i][word]));
             deltas[i] = fma(a[0], b[0], fma(a[1], b[1], deltas[i]));
         }
@@ -113,18 +113,26 @@ fn base_two(lse: f32) -> f32 {
     lse + (lse.abs() / (1 << 20) as f32 - 4.0).max(0.0)
 }
 
-fn after(pass: &Pass) {
-    if pass.d.q.dtype == DType::F16 { round::<F16>(pass) } else { round::<Bf16>(pass) }
+/// Tells the compiler that no code is needed for f32.
+#[inline]
+fn sixteen_bits(dtype: DType) -> DType {
+    if dtype == DType::F16 { dtype } else { DType::Bf16 }
 }
 
-fn round<T: Element>(pass: &Pass) {
+fn after(pass: &Pass) {
     let (p, Some((tile, first, kept_row))) = (&pass.tiles.problem, pass.share()) else { return };
     let slabs = p.size.div_ceil(SLAB);
     for slab in 0..slabs {
         let patch = pass.kept.patch(kept_row, slab, slabs).at(warp::lane_id().into());
         let sums: [[f32; 4]; 8] = from_fn(|turn| patch.read(turn as u64 * 32));
         let values = from_fn(|i| sums[i / 4][i % 4] * p.scale);
-        fragment::store::<T, 32>(tile.results(&pass.d.q).skip(first), &values, slab * SLAB, p.size);
+        fragment::store::<32>(
+            sixteen_bits(pass.d.q.dtype),
+            tile.results(&pass.d.q).skip(first),
+            &values,
+            slab * SLAB,
+            p.size,
+        );
     }
 }
 

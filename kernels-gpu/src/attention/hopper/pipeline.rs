@@ -5,20 +5,17 @@ use core::array::from_fn;
 use super::ring::{BARRIER_BYTES, Ring, Stages};
 use super::{Hopper, Map};
 use crate::Needs;
+use crate::attention::fixed::Fixed;
 use crate::attention::problem::Sequence;
 use crate::attention::{Side, Tile};
-use crate::device::float::Element;
+use crate::device::float::DType;
 use crate::device::wgmma::WARPGROUP;
 use crate::device::{Shared, mbarrier, thread, warp};
 
-/// A kernel's type and shape.
-pub trait Config {
-    type In: Element;
-    const SHAPE: Shape;
-}
-
+/// What tells the kernels of one source apart.
 #[derive(Clone, Copy)]
 pub struct Shape {
+    pub dtype: DType,
     /// The head size.
     pub size: u32,
     pub consumers: u32,
@@ -30,6 +27,8 @@ pub struct Shape {
     pub spare_bytes: u32,
     /// Forward, whether Q moves to registers, which spares shared memory's bandwidth.
     pub holds_queries: bool,
+    /// Whether it takes a boolean mask that is the same for all queries.
+    pub hides_keys: bool,
     /// With two consumers, whether the producer keeps 40 registers a thread in place of 24.
     pub roomy_producer: bool,
 }
@@ -110,16 +109,17 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// Sets up the barriers, and gives each warp its role.
+    /// Sets up the barriers, and gives each warp its role. Only the first `busy` consumers have any rows.
     #[inline]
-    pub fn run<C: Config>(produce: impl FnOnce(Self), consume: impl FnOnce(Self)) {
+    pub fn run(shape: impl Fixed<Shape>, busy: u32, produce: impl FnOnce(Self), consume: impl FnOnce(Self)) {
+        let shape = shape.get();
         // The shuffles tell the assembler that these are the same in all lanes.
         let warp = warp::shuffle_idx(thread::thread_idx_x() / 32, 0);
         let base = Shared::<u8>::new(warp::shuffle_idx(Shared::<u8>::base().address(), 0));
-        let warps = 4 * C::SHAPE.consumers;
+        let warps = 4 * shape.consumers;
         let ring = |index: usize, writers| {
-            let barriers = base.at(C::SHAPE.barriers_at() + index as u32 * BARRIER_BYTES);
-            Ring::set_up(base.at(C::SHAPE.ring_at(index)), barriers, C::SHAPE.rings[index], [writers, warps], warp)
+            let barriers = base.at(shape.barriers_at() + index as u32 * BARRIER_BYTES);
+            Ring::set_up(base.at(shape.ring_at(index)), barriers, shape.rings[index], [writers, 4 * busy], warp)
         };
         let (resident, stream, exchange) = (ring(0, 1), ring(1, 1), ring(2, warps));
         if warp == warps && warp::elect_one() {
@@ -129,14 +129,13 @@ impl Pipeline {
         }
         mbarrier::publish();
         thread::sync_threads();
-        thread::follow_previous_kernel();
 
-        let (spare, notes) = (base.at(C::SHAPE.ring_at(3)), base.at(C::SHAPE.notes_at()).cast());
+        let (spare, notes) = (base.at(shape.ring_at(3)), base.at(shape.notes_at()).cast());
         let pipeline = Self { resident, stream, exchange, spare, warp, notes, tiles: 0 };
         if warp >= warps {
-            if C::SHAPE.roomy_producer {
+            if shape.roomy_producer {
                 thread::shrink_registers::<40>()
-            } else if C::SHAPE.consumers == 2 {
+            } else if shape.consumers == 2 {
                 thread::shrink_registers::<24>()
             } else {
                 thread::shrink_registers::<32>()
@@ -144,10 +143,11 @@ impl Pipeline {
             if warp == warps && warp::elect_one() {
                 produce(pipeline);
             }
-        } else {
-            if C::SHAPE.roomy_producer {
+        } else if warp < 4 * busy {
+            thread::follow_previous_kernel();
+            if shape.roomy_producer {
                 thread::grow_registers::<232>()
-            } else if C::SHAPE.consumers == 2 {
+            } else if shape.consumers == 2 {
                 thread::grow_registers::<240>()
             } else {
                 thread::grow_registers::<160>()
@@ -163,11 +163,29 @@ impl Pipeline {
     }
 
     /// The producer's loop. `load` gets each of the block's tiles, and the buffer for its own rows.
+    ///
+    /// Unless lengths have to be read for it, the first tile is found while the stream's previous kernel still runs.
+    /// `foresee` gets it then, and may only prefetch.
     #[inline]
-    pub fn for_each_tile<C: Config>(&mut self, p: &Hopper, side: Side, mut load: impl FnMut(&mut Self, &Tile, Ring)) {
+    pub fn for_each_tile(
+        &mut self,
+        p: &Hopper,
+        shape: Shape,
+        side: Side,
+        foresee: impl Fn(&Tile),
+        mut load: impl FnMut(&mut Self, &Tile, Ring),
+    ) {
+        if p.problem.is_packed() || p.problem.key_lengths.address != 0 {
+            thread::follow_previous_kernel();
+        }
         let mut number = thread::block_idx_x();
         while number < p.order.count() {
-            if let Some(mut tile) = p.order.tile(&p.problem, side, [C::SHAPE.rows(), C::SHAPE.step], number) {
+            let tile = p.order.tile(&p.problem, side, [shape.rows(), shape.step], number);
+            if self.tiles == 0 {
+                tile.iter().for_each(&foresee);
+                thread::follow_previous_kernel();
+            }
+            if let Some(mut tile) = tile {
                 // A tile that sees nothing takes one step beyond the end, and so needs no code of its own.
                 if tile.steps == 0 {
                     (tile.from, tile.steps) = (side.other().of(tile.sequence.count), 1);

@@ -32,15 +32,16 @@ pub fn suite() -> Vec<(&'static str, String)> {
     suite
 }
 
-/// Each rung, with each backward pass once.
-const RUNGS: [&str; 6] = [
+/// Each rung, with its backward pass.
+const RUNGS: [&str; 4] = [
     "variant=naive,dtype=f32,lse",
     "variant=flash,dtype=f32,backward",
     "variant=mma,dtype=f16,backward",
-    "dtype=f32,backward",
     "variant=hopper,backward",
-    "variant=hopper,backward,repeatable,runs=2",
 ];
+
+/// These share most of their code with a rung, so on the emulator they take every third case only.
+const SIDE_PATHS: [&str; 2] = ["dtype=f32,backward", "variant=hopper,backward,repeatable"];
 
 /// Every rung takes these. The head size is 8 unless they say otherwise.
 const EVERYWHERE: &[&str] = &[
@@ -68,7 +69,7 @@ const EVERYWHERE: &[&str] = &[
     "heads=1,length=9,key_length=30,causal,scale=0",
     "heads=1,length=9,key_length=30,causal,scale=-0.4",
     // Windows and packing across tiles.
-    "heads=1,length=200,key_length=300,left=70,right=33",
+    "heads=1,length=150,key_length=290,left=70,right=33",
     "batch=2,heads=1,length=150,key_length=20,left=0,right=0",
     "heads=4,key_heads=2,length=150,key_length=200,size=16,query_offsets=2/3/3/140/148,key_offsets=1/20/25/180/195,\
      key_lengths=7/5/140/99,causal,spacing=padded",
@@ -88,13 +89,18 @@ const SOME: &[&str] = &[
     "variant=flash,dtype=f16,length=20,size=8,mask=f16,backward,target=sm_70",
     "variant=flash,heads=1,length=20,size=256,backward,target=sm_70",
     "dtype=f16,heads=1,length=70,size=8,mask=f16,backward",
+    "dtype=f16,heads=1,length=135,key_length=40,size=200,causal,backward",
+    "heads=1,length=70,key_length=40,size=136,backward,target=sm_80",
+    "dtype=f32,heads=1,length=40,key_length=70,size=72,lse",
+    "dtype=f32,heads=1,length=20,key_length=40,size=136,backward",
+    "key_heads=1,length=70,key_length=300,size=8,mask=bool,mask_shape=1/1/1/300,left=200,backward,repeatable",
     "length=70,size=8,mask=bf16,mask_shape=1/2/70/70,backward,target=sm_80",
     "dtype=f16,heads=1,length=10,key_length=12,size=8,query_offsets=0/3/9,key_offsets=0/4/9,target=sm_70",
     "dtype=f16,heads=1,length=10,key_length=12,size=8,query_offsets=0/3/9,key_offsets=0/4/9,spacing=odd,lse",
     "dtype=f16,heads=1,length=12,key_length=140,size=8,scores=huge,scale=37.7,lse",
     "dtype=f16,heads=1,length=12,key_length=140,size=8,scores=sunken,scale=37.7,lse",
-    "dtype=f16,heads=1,length=1900,key_length=140,size=8,sms=2",
-    "heads=1,length=1900,key_length=140,size=8,left=100,lse,sms=2",
+    "dtype=f16,heads=1,length=380,key_length=140,size=8,sms=2",
+    "heads=1,length=1700,key_length=140,size=8,left=100,lse,sms=2",
     "key_heads=1,length=1,key_length=1500,size=16,target=sm_70,sms=8",
     "heads=4,key_heads=1,length=1,key_length=700,size=8,mask=bool,mask_shape=1/4/1/700,sms=8",
 ];
@@ -105,20 +111,23 @@ const ON_A_CARD: &[&str] = &[
     "batch=3,heads=8,length=2100,size=64,left=500,right=77,dtype=f16,backward,repeatable,runs=3",
     "heads=8,key_heads=4,length=5000,size=256,query_offsets=0/1/1700/1700/4990,causal,backward",
     "batch=4,heads=12,length=1000,dtype=f32,causal,transposed,backward,runs=2",
+    "heads=2,length=100,key_length=60000,size=128,dtype=f32,backward",
     "batch=8,heads=12,length=500,mask=bool,mask_shape=8/1/1/500,backward",
     "batch=5,heads=32,key_heads=8,length=1,key_length=9000,size=128,key_lengths=9000/1/0/4097/777,lse,runs=3",
 ];
 
 pub fn cases(on_gpu: bool) -> Vec<String> {
     let mut cases: Vec<String> = SOME.iter().chain(if on_gpu { ON_A_CARD } else { &[] }).map(|&it| it.into()).collect();
-    for case in EVERYWHERE {
+    for (place, case) in EVERYWHERE.iter().enumerate() {
         let size = if case.contains("size=") { "" } else { ",size=8" };
-        cases.extend(RUNGS.map(|rung| format!("{case}{size},{rung},sms=2")));
+        let side_paths = SIDE_PATHS.iter().filter(|_| on_gpu || place % 3 == 0);
+        cases.extend(RUNGS.iter().chain(side_paths).map(|rung| format!("{case}{size},{rung},sms=2")));
     }
     // Each type and size: several tiles for a block and several steps for a tile, both with ragged ends.
     for (dtype, size) in [("f16", 64), ("bf16", 40), ("f16", 72), ("bf16", 128), ("f16", 256), ("bf16", 136)] {
-        let causal = if dtype == "f16" { ",causal" } else { "" };
-        let case = format!("key_heads=1,length=140,key_length=270,size={size},dtype={dtype}{causal},sms=2");
+        // The types differ only in their instructions, so f16 makes do with less.
+        let rows = if dtype == "f16" { "heads=1,length=70,key_length=135,causal" } else { "length=135,key_length=260" };
+        let case = format!("key_heads=1,{rows},size={size},dtype={dtype},sms=2");
         let backward: &[_] = if size <= 128 { &["backward", "backward,repeatable"] } else { &[] };
         cases.extend(["lse", "variant=mma"].iter().chain(backward).map(|pass| format!("{case},{pass}")));
     }

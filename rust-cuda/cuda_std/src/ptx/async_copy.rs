@@ -116,6 +116,13 @@ pub fn tma_prefetch(map: u64, x: u32, y: u32) {
     ptx!("cp.async.bulk.prefetch.tensor.2d.L2.global [{}, {{{}, {}}}];", in(reg64) map, in(reg32) x, in(reg32) y);
 }
 
+/// `tma_prefetch` for a map of five dimensions.
+#[inline(always)]
+pub fn tma_prefetch_nd(map: u64, at: [u32; 5]) {
+    ptx!("cp.async.bulk.prefetch.tensor.5d.L2.global [{}, {{{}, {}, {}, {}, {}}}];",
+         in(reg64) map, in(reg32) at[0], in(reg32) at[1], in(reg32) at[2], in(reg32) at[3], in(reg32) at[4]);
+}
+
 /// A hint: fetches the map itself into the TMA unit's cache.
 #[inline(always)]
 pub fn tma_prefetch_map(map: u64) {

@@ -49,7 +49,9 @@ impl Pace {
         // Each SM has its share of the bandwidth, and a head's tiles share what they load.
         let bytes = product(&[2, step, job.size, job.dtype.size() as u32, card.sms]);
         let load_us = card.transfer_us(bytes) / f64::from(job.slots(self.side, rows).max(1));
-        let waves = (self.tiles(job) * f64::from(parts) / product(&[card.sms, self.resident])).ceil();
+        let waves = self.tiles(job) * f64::from(parts) / product(&[card.sms, self.resident]);
+        // Caches may be of any length up to the full one. Then no wave is whole, and some tile runs on alone.
+        let waves = if job.has_several_lengths() { (0.6 * waves + 0.4).max(1.0) } else { waves.ceil() };
         let step_us = compute_us.max(load_us) * f64::from(self.resident);
         LAUNCH_US + waves * (f64::from(self.steps(job).div_ceil(parts)) * step_us + TILE_US)
     }

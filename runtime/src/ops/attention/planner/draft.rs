@@ -90,7 +90,8 @@ impl<'a> Draft<'a> {
         if parts == 1 {
             return Some(());
         }
-        let (job, [batch, heads, rows, size]) = (self.job, self.job.extents(Side::Queries));
+        let (mut job, [batch, heads, rows, size]) = (self.job, self.job.extents(Side::Queries));
+        job[Name::KeyLengths] = Place::ABSENT;
         let (batches, order) = (batch.checked_mul(parts)?, job.order(Side::Queries, 1, 1, 1)?);
         let [outs, lses] =
             [size, 1].map(|cols| Place::reserve(&mut self.plan, DType::F32, [batches, heads, rows, cols]));

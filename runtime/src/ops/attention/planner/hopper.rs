@@ -2,7 +2,7 @@
 
 use kernels_gpu::attention::hopper::passes::{self, Kept, Pass};
 use kernels_gpu::attention::hopper::{self, Hopper};
-use kernels_gpu::attention::{Member, Side};
+use kernels_gpu::attention::{MaskKind, Member, Side};
 use kernels_gpu::device::Global;
 
 use super::cost::{LAUNCH_US, Pace, team};
@@ -46,12 +46,21 @@ fn needs_counter(job: &Job, pace: &Pace, parts: u32, card: &Card) -> bool {
     job.is_uneven() && job.order(pace.side, pace.tile[0], parts, 1).is_some_and(|order| order.count() > card.sms)
 }
 
+/// Whether there is no mask, or one that the kernels for heads of up to 64 take: boolean, and the same for all the
+/// queries that share a key.
+pub fn takes_mask(job: &Job) -> bool {
+    let [_, by_head, by_query, _] = job[Name::Mask].strides();
+    let is_padding = job.mask == MaskKind::Boolean && by_query == 0 && (by_head == 0 || job.group() == 1);
+    job.mask == MaskKind::None || (is_padding && job.size <= 64)
+}
+
 pub fn forward(job: Job, card: &Card, may_divide: bool) -> Option<Plan> {
     let mut draft = Draft::new(job, card, "hopper");
     draft.align()?;
     draft.job.fold_heads();
     let (job, size) = (draft.job, member(hopper::FORWARD, &job)?.size);
-    let may_be_tall = !job.is_uneven() || job.rows[0] / job.sharers() >= LEAST_FOR_TALL;
+    let is_long = job.rows[0] / job.sharers() >= LEAST_FOR_TALL;
+    let may_be_tall = job.mask == MaskKind::None && (is_long || !job.is_uneven());
     let fits = |it: &&Member<Hopper>| (it.dtype, it.size) == (job.dtype, size) && (it.tile[0] == 128 || may_be_tall);
     let us = |member| pace(member, Side::Queries, 2, card).us(&job, 1, card);
     let member = hopper::FORWARD.iter().filter(fits).min_by(|a, b| us(a).total_cmp(&us(b)))?;
@@ -113,6 +122,7 @@ fn persistent(
         false => (parts == 1).then_some((Name::Out, hopper::OUT_ROWS)),
     };
     let boxes = [Some((Name::Q, query_rows)), Some((Name::K, key_rows)), Some((Name::V, key_rows)), last];
+    let reads_once = !job[Name::DOut].is_present() && job.group() == 1 && job.rows[0] <= rows;
     let launch = Launch::of(member.kernel, [order.count().min(card.sms), 1, 1], move |arguments| {
         let mut maps = [Default::default(); 4];
         for (map, (name, rows)) in maps.iter_mut().zip(boxes.into_iter().flatten()) {
@@ -121,7 +131,7 @@ fn persistent(
         let counter = counters.global(arguments).at(side.of([0, 1]).into());
         let counter = if counters.is_present() { counter } else { Global::new(0) };
         let (problem, d, kept) = (job.bind(arguments), job.gradients(arguments), kept.bind(arguments));
-        Ok(Hopper { maps, problem, order, counter, d, kept })
+        Ok(Hopper { maps, problem, order, counter, reads_once, d, kept })
     });
     let launch =
         launch.set(parts > 1, Setting::Parts("keys", parts)).set(counters.is_present(), Setting::On("counter"));

@@ -42,6 +42,11 @@ impl Place {
         !matches!(self.base, Base::Absent)
     }
 
+    /// In bytes.
+    pub fn strides(&self) -> [u64; 4] {
+        self.heads.strides
+    }
+
     /// Whether its rows are contiguous and start at multiples of 16 bytes, with strides that TMA can take.
     pub fn is_aligned(&self) -> bool {
         let Heads { address, strides: [outer @ .., by_col], dtype } = self.heads;
@@ -71,7 +76,7 @@ pub struct Job {
     places: [Place; Name::ALL.len()],
     /// The offsets, once they are in order.
     pub starts: Place,
-    mask: MaskKind,
+    pub mask: MaskKind,
     pub dtype: DType,
     pub batch: u32,
     /// With the two that hold the rows outside packed sequences.
@@ -128,6 +133,11 @@ impl Job {
     /// Whether only the device knows the sequences' lengths.
     pub fn is_ragged(&self) -> bool {
         self.is_packed() || self[Name::KeyLengths].is_present()
+    }
+
+    /// Whether there are several caches, each partly filled.
+    pub fn has_several_lengths(&self) -> bool {
+        self[Name::KeyLengths].is_present() && self.batch > 1
     }
 
     /// Whether some tiles may take more steps than others.

@@ -27,6 +27,7 @@ pub(super) fn plans(problem: &Problem, variant: Variant, card: &Card, best_only:
             (Variant::Hopper, false) => hopper::forward(job, card, may_divide),
             (Variant::Hopper, true) => hopper::backward(job, card, problem.repeatable),
             (Variant::Mma, false) => ladder::mma(job, card, may_divide),
+            (Variant::Mma, true) => ladder::mma_backward(job, card),
             (Variant::Naive, false) => ladder::naive(job, card),
             (_, false) => ladder::flash(job, card, may_divide),
             (_, true) => ladder::backward(job, card),
@@ -50,11 +51,14 @@ pub(super) fn plans(problem: &Problem, variant: Variant, card: &Card, best_only:
 /// The highest rung, up to the variant's own, that has a kernel for the problem.
 fn nearest_rung(problem: &Problem, variant: Variant, card: &Card) -> Variant {
     let job = Job::of(problem);
-    let has_kernel = |rung: &Variant| match rung {
-        Variant::Hopper if problem.has(Name::Mask) => false,
-        Variant::Hopper if problem.is_backward() => member(kernels_gpu::attention::hopper::BACKWARD, &job).is_some(),
-        Variant::Hopper => problem.scale_is_positive,
-        _ => !problem.is_backward(),
+    let has_kernel = |rung: &Variant| match (rung, problem.is_backward()) {
+        (Variant::Hopper, _) if !rung.serves(job.dtype, card) || !hopper::takes_mask(&job) => false,
+        (Variant::Hopper, true) => member(kernels_gpu::attention::hopper::BACKWARD, &job).is_some(),
+        (Variant::Hopper, false) => problem.scale_is_positive,
+        // `auto` also sends f32 there.
+        (Variant::Mma, true) => card.has(80) && ladder::backward_rows(&job, card).is_some(),
+        (Variant::Mma, false) => card.has(80) && member(kernels_gpu::attention::mma::FORWARD, &job).is_some(),
+        (_, is_backward) => !is_backward,
     };
     let higher: &[Variant] = match variant {
         Variant::Naive => &[Variant::Naive],
@@ -62,8 +66,7 @@ fn nearest_rung(problem: &Problem, variant: Variant, card: &Card) -> Variant {
         Variant::Mma => &[Variant::Mma],
         Variant::Hopper | Variant::Auto => &[Variant::Hopper, Variant::Mma],
     };
-    let usable = higher.iter().copied().filter(|rung| rung.serves(job.dtype, card) && job.rows[1] > 0);
-    usable.into_iter().find(has_kernel).unwrap_or(Variant::Flash)
+    higher.iter().copied().find(|rung| job.rows[1] > 0 && has_kernel(rung)).unwrap_or(Variant::Flash)
 }
 
 /// The family's kernel for the job's type with the least padding.
@@ -87,6 +90,7 @@ pub(super) fn effort(problem: &Problem, plan: &Plan) -> Effort {
     // Nanoseconds for a multiply-add. Every access is checked, so the fewer the quicker.
     let nanoseconds = plan.main_launch().map_or(0.0, |main| match main.kernel.needs.arch {
         90 => 1.0,
+        80 if problem.dtype.size() == 4 => 20.0,
         80 => 4.0,
         _ if main.shared_bytes == 0 => 70.0,
         _ => 15.0,
