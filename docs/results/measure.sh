@@ -24,6 +24,14 @@ split() { oxgemm bench --variant split --size 2048,4096,8192 --data "uniform,nor
 accuracy() { oxgemm accuracy --data "all$weights" --out accuracy.json; }
 primitives() { oxgemm primitives --out primitives.json; }
 profile() { oxgemm profile --ladder --report ladder.ncu-rep --out profile.json; }
+attention() {
+    local rung rungs=()
+    for rung in f32,variant=naive f32,variant=flash bf16,variant=mma bf16,variant=hopper; do
+        rungs+=(--op "attention:batch=2,heads=16,length=2048,size=128,dtype=$rung")
+    done
+    oxgemm bench --op attention --only ladder --out attention.json &&
+        oxgemm profile "${rungs[@]}" --report attention.ncu-rep --out attention-profile.json
+}
 sweep() { oxgemm bench --suite sizes --dtype f32,f16 --out sweep.json; }
 sustained() { oxgemm bench --size 4096,8192 --dtype f16 --layout nt --sustained --out sustained.json; }
 fairness() { oxgemm bench --suite shapes --variant cublas --dtype f16 --out fairness.json; }
@@ -39,7 +47,7 @@ maths() { OXGEMM_MATHS_TABLE=$PWD/maths.csv cargo test --manifest-path "$root/ru
 peers() { python -m oxgemm.bench --out peers.json; }
 docs() { oxgemm report ./*.json --update "$root"/*.md "$root"/docs/*.md; }
 
-measuring=(ladder suite split accuracy primitives profile sweep sustained fairness timeline calls counts nvcc_beside maths other peers)
+measuring=(ladder suite split accuracy primitives profile attention sweep sustained fairness timeline calls counts nvcc_beside maths other peers)
 root=$(cd "$(dirname "$0")/../.." && pwd)
 [ $# -gt 0 ] || set -- "${measuring[@]}"
 for step; do

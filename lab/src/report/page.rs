@@ -8,9 +8,10 @@ use super::document::Block;
 use super::figures;
 
 /// Each section's heading and the figures in it. A section with nothing to show is left out.
-const SECTIONS: [(&str, &[&str]); 13] = [
+const SECTIONS: [(&str, &[&str]); 14] = [
     ("Wrong or not run", &["failures"]),
     ("The ladder", &["ladder-chart", "ladder"]),
+    ("The ladder of attention", &["attention-ladder"]),
     ("Roofline", &["roofline"]),
     ("Counters", &["verdicts", "counters", "occupancy", "stalls"]),
     ("Speed by size", &["sweep"]),

@@ -1,21 +1,26 @@
 //! Nsight Compute's counters, side by side.
 
-use super::{Block, Card, grouped};
+use super::{Block, Card, attention, grouped};
 use crate::numbers::{count, figure, or_dash, percent};
 use crate::output::Table;
 use crate::profile::{Counters, Profile, meaning_of_stall};
 use crate::report::document::introduced;
 use crate::spec::Shape;
 
+/// All but attention's rungs, which have figures of their own.
+fn profiles(card: &Card) -> impl Iterator<Item = &Profile> {
+    card.profiles.iter().filter(|profile| !attention::shows(card, profile))
+}
+
 /// A row for each profile, from the launch that takes most of its time.
 fn by_profile<const N: usize>(card: &Card, header: [&str; N], row: fn(String, &Counters) -> [String; N]) -> Vec<Block> {
-    let mains = card.profiles.iter().filter_map(|profile| Some((label(card, profile), profile.main()?)));
+    let mains = profiles(card).filter_map(|profile| Some((label(card, profile), profile.main()?)));
     Block::table(header, mains.map(|(label, counters)| row(label, counters)))
 }
 
 /// The variant alone, where that tells the profiles apart.
 fn label(card: &Card, profile: &Profile) -> String {
-    let namesakes = card.profiles.iter().filter(|other| other.variant == profile.variant).count();
+    let namesakes = profiles(card).filter(|other| other.variant == profile.variant).count();
     if namesakes == 1 { profile.variant.clone() } else { profile.name() }
 }
 
@@ -23,11 +28,11 @@ pub(super) fn verdicts(card: &Card) -> Vec<Block> {
     let row = |profile: &Profile| {
         profile.verdict.clone().map(|verdict| [label(card, profile), verdict.bound, verdict.evidence])
     };
-    let shapes = grouped(card.profiles.iter().filter_map(|profile| profile.shape), Shape::to_string);
+    let shapes = grouped(profiles(card).filter_map(|profile| profile.shape), Shape::to_string);
     let at = shapes.into_iter().map(|(shape, _)| shape).reduce(|all, shape| format!("{all}, {shape}"));
     introduced(
         format!("From Nsight Compute{}:", at.map(|shapes| format!(", at {shapes}")).unwrap_or_default()),
-        Block::table(["Kernel", "Bound by", "Evidence"], card.profiles.iter().filter_map(row)),
+        Block::table(["Kernel", "Bound by", "Evidence"], profiles(card).filter_map(row)),
     )
 }
 

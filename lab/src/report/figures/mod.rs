@@ -1,6 +1,7 @@
 //! The tables and charts, by name. Each gives no blocks when the files hold nothing for it.
 
 mod accuracy;
+mod attention;
 mod counters;
 mod lab;
 mod ladder;
@@ -19,13 +20,14 @@ use crate::results::{PeerSpeed, Record};
 
 type Figure = fn(&Card) -> Result<Vec<Block>>;
 
-const FIGURES: [(&str, Figure); 26] = [
+const FIGURES: [(&str, Figure); 27] = [
     ("machine", |card| Ok(run::machine(card))),
     ("commands", |card| Ok(run::commands(card))),
     ("failures", |card| Ok(run::failures(card))),
     ("all", |card| Ok(run::all(card))),
     ("ladder", |card| Ok(ladder::table(card))),
     ("ladder-chart", ladder::chart),
+    ("attention-ladder", |card| Ok(attention::table(card))),
     ("roofline", roofline::chart),
     ("verdicts", |card| Ok(counters::verdicts(card))),
     ("counters", |card| Ok(counters::throughput(card))),
@@ -49,6 +51,9 @@ const FIGURES: [(&str, Figure); 26] = [
 ];
 
 pub(super) fn named(name: &str, card: &Card) -> Result<Vec<Block>> {
+    if let Some(variant) = name.strip_prefix("attention-rung:") {
+        return attention::rung(card, variant);
+    }
     if let Some(variant) = name.strip_prefix("rung:") {
         return ladder::rung(card, variant);
     }
@@ -61,7 +66,7 @@ pub(super) fn named(name: &str, card: &Card) -> Result<Vec<Block>> {
     match FIGURES.iter().find(|(known, _)| *known == name) {
         Some((_, figure)) => figure(card),
         None => bail!(
-            "there is no figure {name:?}; there are {}, rung:VARIANT, peers:SUITE, peer-rows:SUITE and table:NAME",
+            "there is no figure {name:?}; there are {}, rung:VARIANT, attention-rung:VARIANT, peers:SUITE, peer-rows:SUITE and table:NAME",
             FIGURES.map(|(name, _)| name).join(", ")
         ),
     }
