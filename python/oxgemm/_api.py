@@ -115,8 +115,8 @@ def quantize(x: A, block: Pair | None = (1, 128), dtype: object = "e4m3") -> tup
 def scaled_matmul(
     a: A,
     b: A,
-    a_scale: A,
-    b_scale: A,
+    a_scale: A | float,
+    b_scale: A | float,
     *,
     bias: A | None = None,
     out_dtype: object = None,
@@ -134,11 +134,12 @@ def scaled_matmul(
         fast_accumulation: Leaves the sums in the tensor cores, which keep about 14 bits of them.
         offsets: Divides the rows as in `grouped_matmul`. `b` and `b_scale` then have a leading axis of groups.
     """
-    rest = a_scale, b_scale, bias, offsets, arguments.out_dtype(out_dtype) or "bfloat16", fast_accumulation
+    rest = bias, offsets, arguments.out_dtype(out_dtype) or "bfloat16", fast_accumulation
     if (torch := _for_torch(a)) is not None:
-        return cast(A, torch.scaled_matmul(a, b, *rest))
-    kit = kit_of(4, a=a, b=b, a_scale=a_scale, b_scale=b_scale, bias=bias, offsets=offsets)
-    return cast(A, calls.scaled_matmul(kit, a, b, *rest))
+        return cast(A, torch.scaled_matmul(a, b, a_scale, b_scale, *rest))
+    first, second = (kit_of(1, a=a).as_array(scale, a) for scale in (a_scale, b_scale))
+    kit = kit_of(4, a=a, b=b, a_scale=first, b_scale=second, bias=bias, offsets=offsets)
+    return cast(A, calls.scaled_matmul(kit, a, b, first, second, *rest))
 
 
 @overload

@@ -119,6 +119,13 @@ def test_fp8(blocks, dtype, step):
     assert_close(ours, numbers[0] @ numbers[1].T + bias, 2e-3)
 
 
+def test_a_scale_may_be_a_number():
+    a = np.ones((2, 16), ml_dtypes.float8_e4m3fn)
+    assert (oxgemm.scaled_matmul(a, a.T, 0.5, np.float32(3)) == 24).all()
+    a = torch.ones(2, 16).to(torch.float8_e4m3fn)
+    assert (oxgemm.scaled_matmul(a, a.T, 0.5, 3) == 24).all()
+
+
 def test_attention():
     q, k, v = random(2, 4, 5, 8), random(2, 2, 9, 8), random(2, 2, 9, 16)[..., ::-2]
     ours = oxgemm.attention(q, k, v, causal=True, window=(3, None), return_lse=True)

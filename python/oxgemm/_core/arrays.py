@@ -42,6 +42,12 @@ class Arrays(ABC):
     def rows(self, array: Array) -> Array:
         return self.module.reshape(array, (math.prod(array.shape[:-1]), array.shape[-1]))
 
+    def as_array(self, given: object, like: Array) -> Array:
+        """Makes of a single number an array without axes."""
+        if type(given) not in (int, float, np.float32):
+            return given
+        return self.module.full_like(self.empty(like, (), "float32"), given)
+
     def run(self, function: Callable[..., None], *arguments: object) -> None:
         copies = []
 

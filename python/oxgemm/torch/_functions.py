@@ -111,7 +111,9 @@ def quantize(x: Tensor, block: list[int], dtype: str) -> Any:
     return operators.quantize(x, block, dtype)
 
 
-def scaled_matmul(*arguments: Any) -> Any:
+def scaled_matmul(a: Tensor, b: Tensor, a_scale: Any, b_scale: Any, *rest: Any) -> Any:
+    scales = (a.new_full((), it, dtype=torch.float32) if type(it) in (int, float) else it for it in (a_scale, b_scale))
+    arguments = a, b, *scales, *rest
     if _is_direct("a b a_scale b_scale bias offsets", 4, *arguments[:6]):
         return calls.scaled_matmul(TENSORS, *arguments)
     return operators.scaled_matmul(*arguments)
@@ -119,6 +121,8 @@ def scaled_matmul(*arguments: Any) -> Any:
 
 def attention(q: Tensor, k: Tensor, v: Tensor, with_lse: bool, mask: Tensor | None, *rest: Any) -> Any:
     q, k, v = _autocast(q, k, v)
+    if isinstance(mask, Tensor) and mask.dtype in (torch.float16, torch.bfloat16):
+        (mask,) = _autocast(mask)
     if _is_direct("q k v mask key_lengths query_offsets key_offsets", 3, q, k, v, mask, *rest[:3]):
         return calls.attention(TENSORS, q, k, v, with_lse, mask, *rest)
     return operators.attention(q, k, v, mask, *rest)

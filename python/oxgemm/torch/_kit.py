@@ -32,7 +32,10 @@ class Fakes(Tensors):
         return array
 
     def run(self, function: Callable[..., None], *arguments: object) -> None:
-        pass
+        # With one tensor on the meta device a call ends here, and real outputs would hold garbage.
+        devices = sorted({str(it.device) for it in arguments if isinstance(it, Tensor)})
+        if len(devices) > 1:
+            raise ValueError(f"the tensors are on {' and '.join(devices)}; move them to one device")
 
 
 TENSORS, FAKES = Tensors(), Fakes()
