@@ -136,11 +136,14 @@ def test_what_is_left_is_reported():
     assert "4 elements" in report.left["2.h.0.attn"] and "2.h.0.attn.c_attn" in report.changed
 
 
-@pytest.mark.parametrize("part", ["mlp", "mlp.gate_proj", "mlp.act_fn", "mlp.down_proj"])
+@pytest.mark.parametrize(
+    "part", ["mlp", "mlp.gate_proj", "mlp.act_fn", "mlp.down_proj", "self_attn", "self_attn.o_proj"]
+)
 def test_a_hook_sees_and_changes_what_it_did(part):
     inputs, logits = tokens("none"), []
     for model in twins("llama"):
-        model.model.layers[0].get_submodule(part).register_forward_hook(lambda module, given, out: 2 * out)
+        module = model.model.layers[0].get_submodule(part)
+        module.register_forward_hook(lambda module, given, out: (2 * out[0], None) if part == "self_attn" else 2 * out)
         logits.append(model(**inputs).logits)
     assert_close(*logits)
 

@@ -52,3 +52,31 @@ def test_a_result_less_accurate_than_the_peers_fails():
     check = _case.as_close([right[1:]], [right + noise], lambda whole, part: whole[1:])
     assert check([right - noise]).passed and not check([right + 1.3 * noise]).passed
     assert not check([right.index_fill(0, torch.tensor(0), 0)]).passed
+
+
+def test_the_report_sets_each_case_against_its_fastest_peer_that_counts(tmp_path):
+    def record(name, *times):
+        peers = zip(("cuDNN", "FlashAttention-2", "torch.compile"), (True, True, False), times, strict=True)
+        return {
+            "suite": "attention",
+            "group": "forward",
+            "name": name,
+            "dtype": "bf16",
+            "software": "PyTorch 2",
+            "flops": 4e11,
+            "check": {"passed": True, "mode": "full", "tolerance": 1},
+            "samples_ms": [1, 2, 9],
+            "peers": [{"name": name, "counts": counts, "samples_ms": [time]} for name, counts, time in peers],
+        }
+
+    results, page = tmp_path / "peers.json", tmp_path / "page.md"
+    file = {"format": 1, "kind": "peers", "version": "", "command": "", "device": "H100"}
+    file["results"] = [record("short", 1, 3, 0.5), record("long", 20, 16, 2)]
+    results.write_text(json.dumps(file))
+    page.write_text("".join(f"<!-- results:{it}:attention -->\n<!-- /results -->\n" for it in ("peers", "peer-rows")))
+    assert python("-m", "oxgemm", "report", results, "--update", page).returncode == 0
+    assert "| forward | bf16 | the faster of cuDNN and FlashAttention-2 | 2 | 2.00 | 0.50 | 0.50 |" in page.read_text()
+    assert "| forward | bf16 | long | 2000 | 20000 | 16000 | 2000 | 8.00 | 200 |" in page.read_text()
+    file["results"][0]["check"]["passed"] = False
+    results.write_text(json.dumps(file))
+    assert "wrong, yet timed" in python("-m", "oxgemm", "report", results, "--update", page).stderr

@@ -46,7 +46,7 @@ def _line(record: dict[str, Any]) -> str:
     elif not record["samples_ms"]:
         outcome = f"{'passed' if record['check']['passed'] else 'WRONG'}: {record['check']['text']}"
     else:
-        sides = [record | {"name": "oxgemm"}, *record["peers"]]
+        sides: list[Any] = [record | {"name": "oxgemm"}, *record["peers"]]
         outcome = ", ".join(f"{it['name']} {median(it['samples_ms']) * 1e3:.1f} µs" for it in sides if it["samples_ms"])
         outcome = outcome if (ratio := _ratio(record)) is None else f"{ratio:.2f}×  {outcome}"
     absent = "".join(f"; no {peer['name']} ({peer['error']})" for peer in record["peers"] if peer["error"])

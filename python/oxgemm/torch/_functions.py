@@ -113,7 +113,7 @@ def quantize(x: Tensor, block: list[int], dtype: str) -> Any:
 
 def scaled_matmul(a: Tensor, b: Tensor, a_scale: Any, b_scale: Any, *rest: Any) -> Any:
     scales = (a.new_full((), it, dtype=torch.float32) if type(it) in (int, float) else it for it in (a_scale, b_scale))
-    arguments = a, b, *scales, *rest
+    arguments: Any = a, b, *scales, *rest
     if _is_direct("a b a_scale b_scale bias offsets", 4, *arguments[:6]):
         return calls.scaled_matmul(TENSORS, *arguments)
     return operators.scaled_matmul(*arguments)

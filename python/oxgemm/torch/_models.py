@@ -3,11 +3,14 @@
 Whenever a layer can't fuse, its own `forward` runs, and that calls our linear layers one by one.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from ._layers import Accelerated, Linear, activation_of, can_bypass, can_fuse
+from ._attention import KNOWN
+from ._layers import Accelerated, Linear, activation_of, can_bypass, can_fuse, class_path
 
 
 class Conv1D(Linear):
@@ -70,7 +73,19 @@ class GatedMlp(Mlp):
 
 class Block(Accelerated):
     def fuses(self) -> str | None:
-        return "mlp + residual" if isinstance(self.mlp, Mlp) else None
+        return "attention + residual, mlp + residual" if isinstance(self.mlp, Mlp) else None
+
+    def add_attention(
+        self, attention: Any, last: Sequence[str], residual: Tensor, /, *given: object, **options: object
+    ) -> Any:
+        """`last` names the attention's output projection, and what follows that."""
+        parts = [getattr(attention, name) for name in last]
+        if torch.compiler.is_compiling() or class_path(attention) not in KNOWN or not can_fuse(*parts, attention):
+            return residual + attention(*given, **options)[0]
+        # Its own `forward` runs, on a stand-in whose projection adds the residual. Other threads see no change.
+        stand_in = object.__new__(type(attention))
+        vars(stand_in).update(vars(attention), **{last[0]: lambda x: parts[0].fused(x, None, residual)})
+        return stand_in.forward(*given, **options)[0]
 
     def add_mlp(self: Any, x: Tensor, residual: Tensor) -> Any:
         if isinstance(self.mlp, Mlp) and self.mlp.is_fusable() and can_bypass(self.mlp):
@@ -94,8 +109,8 @@ class Gpt2Block(Block):
         options.pop("encoder_attention_mask", None)
         # The cache's keyword has changed between versions, and its place has not.
         cached = () if cache is None else (cache,)
-        attended, _ = self.attn(self.ln_1(hidden_states), *cached, attention_mask=attention_mask, **options)
-        hidden_states = attended + hidden_states
+        given = self.attn, ("c_proj", "resid_dropout"), hidden_states, self.ln_1(hidden_states), *cached
+        hidden_states = self.add_attention(*given, attention_mask=attention_mask, **options)
         return self.add_mlp(self.ln_2(hidden_states), hidden_states)
 
 
@@ -103,8 +118,8 @@ class DecoderLayer(Block):
     def forward(self: Any, hidden_states: Tensor, *others: object, **options: Any) -> Any:
         if others or "attention_mask" not in options:
             return self.original.forward(self, hidden_states, *others, **options)
-        attended, _ = self.self_attn(hidden_states=self.input_layernorm(hidden_states), **options)
-        hidden_states = hidden_states + attended
+        normal = self.input_layernorm(hidden_states)
+        hidden_states = self.add_attention(self.self_attn, ("o_proj",), hidden_states, hidden_states=normal, **options)
         return self.add_mlp(self.post_attention_layernorm(hidden_states), hidden_states)
 
 
