@@ -81,7 +81,9 @@ pub fn compile(root: &Path, device: Option<&Path>, flags: &[String], cache: &Pat
     let mut top = match device {
         None => library(root, "kernels-gpu", "kernels"),
         Some(device) => {
-            run(library(device, "kernels-gpu", "kernels_gpu").arg("--cap-lints=allow"))?;
+            // Its functions must be inlined into other crates' kernels as they are into its own.
+            let options = ["--cap-lints=allow", "-Zcross-crate-inline-threshold=always"];
+            run(library(device, "kernels-gpu", "kernels_gpu").args(options))?;
             let mut top = library(root, "", "kernels");
             top.args(["--extern=kernels_gpu", "-Zcrate-attr=feature(abi_ptx,asm_experimental_arch)"]);
             top

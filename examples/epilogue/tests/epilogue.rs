@@ -20,6 +20,15 @@ fn every_kernel_passes_from_its_source_and_from_its_ptx() {
 }
 
 #[test]
+fn its_kernels_call_nothing_and_use_no_local_memory() {
+    let ptx: oxgemm::own::Embedded = oxgemm::include_ptx!();
+    assert!(ptx.unwrap().len() > 2);
+    for (name, text) in ptx.unwrap() {
+        assert!(!text.contains(".func") && !text.contains(".local"), "{name}");
+    }
+}
+
+#[test]
 fn the_library_runs_it_and_refuses_what_does_not_go_with_it() -> Result<()> {
     // SAFETY: the function touches no memory, and the PTX is this crate's.
     let own = unsafe { OwnEpilogue::new(&epilogue::QUICK_GELU, oxgemm::include_ptx!()) };

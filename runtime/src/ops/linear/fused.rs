@@ -100,11 +100,11 @@ impl Layout {
 fn epilogue_us(problem: &Problem, form: Form, whole: &Whole<Fused>, card: &Card) -> f64 {
     // A warp's time for a chunk, and what an activation and each further matrix add to it.
     const CHUNK_US: f64 = 0.2;
-    const ACTIVATION_US: f64 = 0.3;
-    const MATRIX_US: f64 = 0.3;
-    // Two large tiles side by side load more than two above each other, which a long product pays for in clock.
+    const ACTIVATION_US: f64 = 0.4;
+    const MATRIX_US: f64 = 0.5;
+    // A long product is limited by power, and runs fastest in clusters of two blocks above each other.
     const LONG_US: f64 = 150.0;
-    const SIDE_BY_SIDE: f64 = 0.04;
+    const OTHER_CLUSTERS: f64 = 0.04;
     if form.is_thin() {
         return 0.0;
     }
@@ -113,9 +113,10 @@ fn epilogue_us(problem: &Problem, form: Form, whole: &Whole<Fused>, card: &Card)
     let others = matrices(problem).count() as f64 + f64::from(keeps(problem));
     let chunk_us = CHUNK_US + ACTIVATION_US * f64::from(is_costly) + MATRIX_US * others;
     let tile_us =
-        chunk_us * f64::from(form.covered().n.div_ceil(64) * tile.m / 64) * if tile.take_turns { 1.0 } else { 0.75 };
+        chunk_us * f64::from(form.covered().n.div_ceil(64) * tile.m / 64) * if tile.n > 128 { 1.0 } else { 0.75 };
     let shown = if tile.take_turns { tile_us.max(waves * tile_us - whole.estimate_us) } else { waves * tile_us };
-    let clock = if whole.layer[1] > 1 && whole.estimate_us > LONG_US { SIDE_BY_SIDE * whole.estimate_us } else { 0.0 };
+    let clock =
+        if whole.layer != [2, 1] && whole.estimate_us > LONG_US { OTHER_CLUSTERS * whole.estimate_us } else { 0.0 };
     (shown + clock).max(card.transfer_us(problem.epilogue_bytes()) - whole.estimate_us)
 }
 

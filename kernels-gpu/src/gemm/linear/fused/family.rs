@@ -29,7 +29,10 @@ pub const fn thin_pair(n: u32) -> Tile {
 macro_rules! fused_members {
     (single $($what:tt)*) => {
         $crate::fused_members!(@each false, ($($what)*),
+            // The fastest, where it fills its waves.
             "128x192_turns": turns(192),
+            // For long sums, where that doesn't.
+            "128x256": Tile::shared(128, 256),
             "128x128": Tile::shared(128, 128),
             "128x64": Tile::shared(128, 64),
             "64x16": Tile::shared(64, 16)

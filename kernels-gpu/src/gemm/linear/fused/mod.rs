@@ -1,6 +1,6 @@
 //! Hopper kernels that multiply and apply an epilogue, on `hopper`'s ring, producers and schedule.
 //!
-//! A tile can't be held for later as `hopper` holds it, since it would have to be rounded first. So in the large tiles
+//! A tile can't be held for later as `hopper` holds it, since it would have to be rounded first. So in the fastest tile
 //! two consumers take turns, and one applies the epilogue while the other has the tensor cores.
 //!
 //! A gated pair is one product whose tile has both weights' rows, one half above the other. A thread then has both sums
@@ -69,7 +69,7 @@ pub struct Banks {
 
 impl Banks {
     /// A consumer's room for a vector: an f32 for each of the widest tile's columns.
-    pub const VECTOR_BYTES: u32 = 192 * 4;
+    pub const VECTOR_BYTES: u32 = 256 * 4;
 }
 
 /// A kernel's tile, and what is in it.
@@ -209,7 +209,7 @@ fn run<'a, B: Pair, S: Store>(fused: &'a Fused, build: B, store: impl Fn(&'a Fus
                 ring.consumer_barrier(consumer).wait((count / 2 % 2) ^ 1);
             }
             // Early enough to arrive, and late enough to stay. Small tiles have no time for that in their later steps.
-            let due = if tile.take_turns { unit.steps.saturating_sub(PREFETCH_STEPS) } else { 0 };
+            let due = if tile.n > 128 { unit.steps.saturating_sub(PREFETCH_STEPS) } else { 0 };
             let last = mainloop::multiply(p, &mut ring, consumer, unit.steps, &mut sums, |step| {
                 if step == due {
                     store.prefetch();

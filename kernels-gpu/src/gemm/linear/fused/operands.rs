@@ -69,7 +69,7 @@ impl<E: Epilogue> Vectors<E> {
             let (values, thread) = (p.finish.widen::<E, 2>(&self.bits), Self::thread());
             thread::barrier_sync(1 + consumer, 128);
             for i in 0..E::OPERANDS.len() {
-                if !matches!(E::OPERANDS[i], Span::Elements) && thread < Banks::VECTOR_BYTES / 8 {
+                if !matches!(E::OPERANDS[i], Span::Elements) {
                     Self::place(p, i, consumer).cast().write(thread, values[i]);
                 }
             }

@@ -1,7 +1,7 @@
 //! A wide tile's epilogue. Each warp takes its 16 rows through shared memory, a *chunk* of 64 columns at a time.
 //!
 //! A consumer has one warp on each scheduler, so nothing hides a branch or a wait. Hence the long straight runs of 32
-//! elements. To find registers for those, the largest tile first parks its last chunk's sums in shared memory.
+//! elements. To find registers for those, a tile of 192 sums first parks its last chunk's sums in shared memory.
 
 use core::array::from_fn;
 
@@ -83,25 +83,21 @@ impl<'a, E: Epilogue, B: Pair> Staged<'a, E, B> {
         buffer(self.p.banks.parked[nth / 4], self.warp).cast().at(nth as u32 % 4 * 32 + lane)
     }
 
-    /// Moves a chunk's sums to `work` if it is the `next` or the last, and says so. As an argument, its number would be
-    /// replaced by that equal variable, and the sums would have to live in memory.
-    fn select<const CHUNK: u32>(&self, next: u32, sums: &Sums, work: &mut Work) -> bool {
-        let is_due = CHUNK < self.chunks() && (next == CHUNK || CHUNK == self.chunks() - 1);
-        if is_due {
-            *work = [[0.0; 32]; 2];
-            // This instruction can't be moved, which keeps the branch from becoming a choice for every register.
-            let (lane, count) = (lane_here(), self.count(CHUNK));
-            for nth in 0..count / 4 * (1 + usize::from(self.build.is_gated())) {
-                let four = match Form::parks(self.build.tile()) && CHUNK == self.chunks() - 1 {
-                    true => self.parking(nth, lane).read(0),
-                    false => from_fn(|i| self.sum(sums, CHUNK, 4 * nth + i)),
-                };
-                for i in 0..4 {
-                    work[4 * nth / count][4 * nth % count + i] = four[i];
-                }
+    /// A chunk's sums. As an argument, its number would be replaced by an equal variable, and all sums would have to
+    /// live in memory.
+    fn select<const CHUNK: u32>(&self, sums: &Sums) -> Work {
+        // This instruction can't be moved, which keeps the caller's branch from becoming a choice for every register.
+        let (lane, count, mut work) = (lane_here(), self.count(CHUNK), [[0.0; 32]; 2]);
+        for nth in 0..count / 4 * (1 + usize::from(self.build.is_gated())) {
+            let four = match Form::parks(self.build.tile()) && CHUNK == self.chunks() - 1 {
+                true => self.parking(nth, lane).read(0),
+                false => from_fn(|i| self.sum(sums, CHUNK, 4 * nth + i)),
+            };
+            for i in 0..4 {
+                work[4 * nth / count][4 * nth % count + i] = four[i];
             }
         }
-        is_due
+        work
     }
 
     /// Rounds a lane's values of a chunk.
@@ -204,8 +200,7 @@ impl<E: Epilogue, B: Pair> Store for Staged<'_, E, B> {
             }
         }
         // Registers can't be indexed, so each chunk is moved to those of the first, and one copy of the code serves all.
-        let (mut work, mut next) = ([[0.0; 32]; 2], thread::opaque(0));
-        self.select::<0>(0, sums, &mut work);
+        let (mut work, mut next) = (self.select::<0>(sums), thread::opaque(0));
         loop {
             thread::keep_rolled();
             self.store_chunk(next, &work);
@@ -213,12 +208,14 @@ impl<E: Epilogue, B: Pair> Store for Staged<'_, E, B> {
             if self.chunks() == 1 || next == self.chunks() {
                 break;
             }
-            // One of these always holds, so the chunk before needn't be kept in case none does.
-            let _ = self.select::<1>(next, sums, &mut work)
-                || self.select::<2>(next, sums, &mut work)
-                || self.select::<3>(next, sums, &mut work)
-                || self.select::<4>(next, sums, &mut work)
-                || self.select::<5>(next, sums, &mut work);
+            let is_due = |chunk: u32| chunk + 1 == self.chunks() || next == chunk;
+            work = match () {
+                () if is_due(1) => self.select::<1>(sums),
+                () if is_due(2) => self.select::<2>(sums),
+                () if is_due(3) => self.select::<3>(sums),
+                () if is_due(4) => self.select::<4>(sums),
+                () => self.select::<5>(sums),
+            };
         }
         // The next tile overwrites the sums, but the compiler can't know that, and would keep copies of them.
         *sums = [[0.0; _]; 2];
