@@ -58,6 +58,11 @@ const LEVELS: [Level; 2] = [
     ),
 ];
 
+/// Other operations have no points here, so they set no roof.
+fn of_products(card: &Card) -> impl Iterator<Item = &Profile> {
+    card.profiles.iter().filter(|profile| profile.operation.is_none())
+}
+
 /// The same chart against a cache. Speeds are the profiler's, as the traffic is.
 fn on_chip(card: &Card, roofs: &Roofs, (level, traffic, counted): Level) -> Result<Vec<Block>> {
     let points = card.profiles.iter().filter_map(|profile| {
@@ -67,7 +72,7 @@ fn on_chip(card: &Card, roofs: &Roofs, (level, traffic, counted): Level) -> Resu
         Some((roof_of(&profile.variant, profile.dtype.as_deref()?), point))
     });
     let points: Vec<_> = points.collect();
-    let peaks = card.profiles.iter().filter_map(|profile| Some(traffic(profile.main()?)?.peak_gb_per_s));
+    let peaks = of_products(card).filter_map(|profile| Some(traffic(profile.main()?)?.peak_gb_per_s));
     let Some(peak) = peaks.reduce(f64::max).filter(|_| !points.is_empty()) else { return Ok(Vec::new()) };
     let drawn = plot(&format!("Roofline at {level} of {}", card.title()), level, Some(peak), roofs, points)?;
     Ok(vec![drawn, Block::Text(format!("The slope is {level}'s peak of {} GB/s. {counted}", figure(peak)))])
@@ -119,7 +124,7 @@ fn place(rung: &Rung) -> Option<Point> {
 /// The profiler's peaks, or else those of the card's model, with words that say which.
 fn roofs(card: &Card) -> (Roofs, &'static str) {
     // A launch under load may be slowed, so take the one with the highest clock.
-    let profiled = card.profiles.iter().filter_map(Profile::main).map(|counters| counters.roofs);
+    let profiled = of_products(card).filter_map(Profile::main).map(|counters| counters.roofs);
     let profiled =
         profiled.reduce(|best, next| if next.f32_tflops > best.f32_tflops { next.or(best) } else { best.or(next) });
     let profiled = profiled.unwrap_or_default();
