@@ -20,10 +20,11 @@ const OUTLIER: f64 = 0.05;
 const INERTIA: f64 = 0.01;
 
 /// What the loss of the chosen plan counts for beside the errors: for other shapes, and for those of the suite.
-const LOSS: [f64; 2] = [1.5, 45.0];
+const LOSS: [f64; 2] = [3.0, 60.0];
 
 /// For that loss to have a slope, a plan whose estimate is this much longer is taken to be chosen e times less often.
-const CLOSE: f64 = 0.008;
+/// Any sharper, and the fit stops at the first few choices that it would have to reverse.
+const CLOSE: f64 = 0.012;
 
 const MOST_ROUNDS: u32 = 30;
 
@@ -102,13 +103,13 @@ pub fn fit(races: &[Race], start: &Model, progress: impl Fn(f64)) -> Model {
     let (mut moves, mut least) = ([0.0; COUNT], misfit(races, start));
     for _ in 0..MOST_ROUNDS {
         let (matrix, downhill) = linearise(races, start, &moves);
-        let tries = [0.03, 0.3, 3.0, 30.0, 300.0].into_iter().map(|damping| {
+        let tries = [0.03, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 3000.0].into_iter().map(|damping| {
             let step = solve(&matrix, &downhill, damping);
             let further = std::array::from_fn(|i| moves[i] + step[i].clamp(-0.7, 0.7));
             (cost(&further), further)
         });
         // An estimate below zero has no logarithm, and a NaN is not less.
-        let better = tries.filter(|(cost, _)| *cost < 0.997 * least).min_by(|a, b| a.0.total_cmp(&b.0));
+        let better = tries.filter(|(cost, _)| *cost < 0.999 * least).min_by(|a, b| a.0.total_cmp(&b.0));
         let Some(better) = better else { break };
         (least, moves) = better;
         progress(least);

@@ -70,17 +70,17 @@ impl Cover {
 
     /// A case for each candidate plan that reaches something new.
     pub fn cases(&mut self, subject: Subject, card: &Card) -> Vec<Case> {
-        let mut all = Vec::new();
-        for probe in probes(subject) {
+        let (mut all, probes) = (Vec::new(), probes(subject).collect::<Vec<_>>());
+        for probe in &probes {
             // The case will fail, and say why.
-            let Ok(mut candidates) = probe.candidates(card) else { return vec![probe] };
+            let Ok(mut candidates) = probe.candidates(card) else { return vec![probe.clone()] };
             let best = candidates[0].estimate_us;
             // A lone block takes more tiles than one in a cluster does.
             candidates.sort_by_cached_key(|plan| plan.launches.iter().map(|launch| launch.cluster).max());
-            all.extend(candidates.into_iter().map(|plan| (plan.estimate_us > SUITED * best, probe.clone(), plan)));
+            all.extend(candidates.into_iter().map(|plan| (plan.estimate_us > SUITED * best, probe, plan)));
         }
         let (unsuited, suited): (Vec<_>, Vec<_>) = all.into_iter().partition(|(is_unsuited, ..)| *is_unsuited);
-        let is_new = |(_, probe, plan): &(bool, Case, Plan)| {
+        let is_new = |(_, probe, plan): &(bool, &Case, Plan)| {
             let known = self.seen.len();
             self.seen.extend(features(probe, plan, self.ways));
             self.seen.len() > known
@@ -89,7 +89,7 @@ impl Cover {
             .into_iter()
             .chain(unsuited)
             .filter(is_new)
-            .map(|(_, probe, plan)| Case { plan: Some(plan.label), ..probe })
+            .map(|(_, probe, plan)| Case { plan: Some(plan.label), ..probe.clone() })
             .collect()
     }
 }
@@ -101,12 +101,23 @@ fn features(case: &Case, plan: &Plan, ways: Ways) -> Vec<String> {
     let any_count =
         |&setting: &Setting| if let Setting::Parts(name, _) = setting { Setting::On(name) } else { setting };
     let (kernel, family) = (main.kernel.name, main.family());
-    let settings: Vec<_> = main.settings().iter().map(any_count).collect();
+    let (details, settings): (Vec<_>, Vec<_>) =
+        main.settings().iter().map(any_count).partition(|setting| matches!(setting, Setting::Detail(..)));
     let layout =
         (case.placements.map(|placement| placement.col_stride == 1), settings.contains(&Setting::On("swapped")));
     let is_aligned = case.placements[2].row_stride.is_multiple_of(8) && case.shape.n.is_multiple_of(8);
     let output = (case.subject.out_dtype, case.beta != 0.0, is_aligned);
     let on_hopper = plan.launches.iter().all(|launch| launch.kernel.needs.arch == 90);
+    for detail in details {
+        match ways {
+            Ways::One => features.push(format!("{family:?} {detail:?} {:?}", layout.1)),
+            Ways::Pairs | Ways::All => {
+                features
+                    .extend([format!("{kernel} {detail:?} {layout:?}"), format!("{family:?} {detail:?} {output:?}")]);
+                features.extend(settings.iter().map(|setting| format!("{family:?} {detail:?} {setting:?}")));
+            }
+        }
+    }
     match ways {
         Ways::One => features
             .extend([format!("{family:?} {settings:?}"), format!("{:?}", on_hopper.then_some((family, output)))]),

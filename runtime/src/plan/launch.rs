@@ -74,6 +74,8 @@ pub enum Setting {
     Parts(&'static str, u32),
     /// Something has this shape.
     Shape(&'static str, [u32; 3]),
+    /// Something has this value. That matters beside each other setting, but not to how those act together.
+    Detail(&'static str, u32),
 }
 
 /// A kernel's parameter, as bytes.

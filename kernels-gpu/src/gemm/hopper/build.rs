@@ -17,6 +17,9 @@ pub(in crate::gemm) trait Build: Copy {
     /// Where the parameter has a map, and then an edge's, for a second piece that comes from another matrix.
     const SECOND_MAPS: Option<usize> = None;
 
+    /// Whether a launch may [leave out](super::narrow) some of them, and have blocks take turns to load.
+    const NARROWS: bool = false;
+
     fn tile(self) -> Tile;
 
     /// The tile of C, which is also that of one piece. It is smaller if the tensor cores take both pieces as one.

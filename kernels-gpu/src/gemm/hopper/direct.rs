@@ -13,13 +13,15 @@ use crate::gemm::Output;
 /// are padding.
 pub fn store_part<B: Build>(p: &Hopper, build: B, part: u32, [row, col]: [u32; 2], sums: &Sums) {
     let tile = build.tile();
-    let [offset, [rows, cols]] = p.schedule.within(&tile);
+    let [offset, [rows, cols]] = p.schedule.within(&p.tile(build));
     for half in 0..2 * tile.slices() {
         let row = part * rows + offset[0] + row + (half / 2 * 64 + half % 2 * 8) as u32;
         let line = address_here(p.to.partials.at(u64::from(row) * u64::from(cols) + u64::from(offset[1] + col)));
         for eighth in 0..tile.n as usize / 8 {
             let at = eighth * 4 + half % 2 * 2;
-            line.at(eighth as u64 * 8).cast().write(0, [sums[half / 2][at], sums[half / 2][at + 1]]);
+            if p.has_eighth(build, eighth) {
+                line.at(eighth as u64 * 8).cast().write(0, [sums[half / 2][at], sums[half / 2][at + 1]]);
+            }
         }
     }
 }

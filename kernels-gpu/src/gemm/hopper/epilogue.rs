@@ -198,8 +198,17 @@ impl<'a, B: Build> Epilogue<'a, B> {
         [chunk / across.max(1) * 64, chunk % across.max(1) * width]
     }
 
+    /// C as far as the last tile reaches. Sums that are left out would otherwise go to the next one's columns.
+    fn clipped(&self) -> Output {
+        let mut c = self.p.to.c;
+        if B::NARROWS {
+            c.matrix.cols = c.matrix.cols.min(self.origin[1] + self.p.tile(self.build).n);
+        }
+        c
+    }
+
     fn hold(&mut self, sums: &Sums) {
-        let (tile, c) = (self.build.tile(), &self.p.to.c);
+        let (tile, c) = (self.build.tile(), &self.clipped());
         self.next = 0;
         if !has_halves(self.build) {
             let scaled = |i: usize| float::fma(c.alpha, sums[0][i], 0.0).to_bits();
@@ -245,11 +254,12 @@ impl<'a, B: Build> Epilogue<'a, B> {
             }
         }
         let [row, col] = self.chunk_at(self.next);
-        let (at, is_narrow) = ([self.origin[0] + row, self.origin[1] + col], n % width != 0 && col + width > n);
+        let (at, left_out) = ([self.origin[0] + row, self.origin[1] + col], self.p.left_out(self.build));
+        let (is_narrow, last) = ((n % width != 0 || left_out > 0) && col + width >= n, (n - 1) % width + 1);
         if has_halves(self.build) && to.store == Store::Plain {
-            chunk.send_columns(&to.c, at, if is_narrow { n % width } else { width });
+            chunk.send_columns(&self.clipped(), at, if is_narrow { last } else { width });
         } else if is_narrow {
-            chunk.send_rows(&to.c, at, n % width);
+            chunk.send_rows(&self.clipped(), at, last);
         } else {
             chunk.send(to, at);
         }
@@ -257,7 +267,7 @@ impl<'a, B: Build> Epilogue<'a, B> {
 
     /// Stages the sums 32 columns at a time, and stores them from there.
     fn store_now(&mut self, sums: &Sums, by_tma: bool) {
-        let (c, tile) = (&self.p.to.c, self.build.tile());
+        let (c, tile) = (&self.clipped(), self.build.tile());
         let (across, slices) = (tile.n.div_ceil(32), tile.slices() as u32);
         let width = |chunk: u32| if chunk % across < tile.n / 32 { 32 } else { tile.n % 32 };
         // The count is hidden from the compiler, which would otherwise copy the slow path for each chunk.

@@ -56,7 +56,7 @@ pub(in crate::gemm) fn gather<B: Build>(p: &Hopper, build: B, warp: u32, sums: &
         return true;
     }
     let ([arrived, drained, collected], schedule, lane) = (barriers(tile), &p.schedule, lane_here());
-    let (layers, layer, bytes) = (schedule.layers.get(), schedule.layer(), tile.parcel_bytes());
+    let (layers, layer, bytes) = (schedule.layers.get(), schedule.layer(), p.tile(build).parcel_bytes());
     let (group, owner) = schedule.layers.divide(thread::opaque(warp));
     let distance = if owner >= layer { owner - layer } else { owner + layers - layer };
     // Each group of warps has a place for the parcel to, and then for the one from, every other layer.
@@ -79,7 +79,11 @@ pub(in crate::gemm) fn gather<B: Build>(p: &Hopper, build: B, warp: u32, sums: &
     if distance != 0 {
         tell_all(collected);
         let parcel = outgoing(distance).cast::<[f32; 4]>().at(lane);
-        (0..tile.n as usize / 8).for_each(|i| parcel.write(i as u32 * 32, core::array::from_fn(|j| sums[4 * i + j])));
+        for i in 0..tile.n as usize / 8 {
+            if p.has_eighth(build, i) {
+                parcel.write(i as u32 * 32, core::array::from_fn(|j| sums[4 * i + j]));
+            }
+        }
         tma::fence_proxy_async();
         warp::sync_warp();
         if warp::elect_one() {
@@ -93,7 +97,7 @@ pub(in crate::gemm) fn gather<B: Build>(p: &Hopper, build: B, warp: u32, sums: &
         thread::keep_rolled();
         let parcel = incoming(distance).cast::<[f32; 4]>().at(lane);
         for i in 0..tile.n as usize / 8 {
-            let more = parcel.read(i as u32 * 32);
+            let more = if p.has_eighth(build, i) { parcel.read(i as u32 * 32) } else { [0.0; 4] };
             (0..4).for_each(|j| sums[4 * i + j] += more[j]);
         }
     }

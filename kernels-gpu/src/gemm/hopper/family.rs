@@ -56,15 +56,10 @@ family! {
         // More work per byte still, and one wave where the others need two.
         "256x192": tall(192);
         "256x160": tall(160);
-        "256x144": tall(144);
-        // Finer steps. Of the other multiples of 16, none gained a thousandth on average.
+        // With the columns that they can leave out, these close the gaps between the others' widths.
         "192x160": Tile::shared(192, 160);
-        "128x208": Tile::shared(128, 208);
-        "128x176": Tile::shared(128, 176);
-        "128x144": Tile::shared(128, 144);
-        "128x112": Tile::shared(128, 112);
-        "128x80": Tile::shared(128, 80);
+        "64x224": Tile::shared(64, 224);
+        "64x192": Tile::shared(64, 192);
         "64x160": Tile::shared(64, 160);
-        "64x48": Tile::shared(64, 48);
     }
 }

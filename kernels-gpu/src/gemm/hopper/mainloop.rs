@@ -3,7 +3,7 @@
 use super::build::Build;
 use super::pipeline::Ring;
 use super::sums::{self, Sums};
-use super::{Hopper, Tile, words};
+use super::{Hopper, Tile, narrow, words};
 use crate::device::{thread, warp, wgmma};
 use crate::layout::swizzle::{Descriptor, ROW};
 
@@ -30,6 +30,27 @@ macro_rules! with_majors {
 }
 pub(in crate::gemm) use with_majors;
 
+/// The same, and with the columns that are [left out](narrow) as `$LESS`.
+macro_rules! with_form {
+    ($C:ty, $p:expr, $build:expr, $A:ident, $B:ident, $LESS:ident => $body:expr) => {{
+        let left_out = $p.left_out($build);
+        if const { <$C>::NARROWS } && left_out > 0 {
+            match left_out {
+                8 => with_form!($p, $A, $B, $LESS = 8, $body),
+                16 => with_form!($p, $A, $B, $LESS = 16, $body),
+                _ => with_form!($p, $A, $B, $LESS = 24, $body),
+            }
+        } else {
+            const $LESS: u32 = 0;
+            with_majors!($C, $p, $A, $B => $body)
+        }
+    }};
+    ($p:expr, $A:ident, $B:ident, $LESS:ident = $less:literal, $body:expr) => {{
+        const $LESS: u32 = $less;
+        if $p.operands[0].mn_major { with_majors!($A = 1, $B = 0, $body) } else { with_majors!($A = 0, $B = 0, $body) }
+    }};
+}
+
 /// Sets `sums` to the product over `steps` stages. `meanwhile` runs while the tensor cores are busy: in the first step,
 /// and in later ones at least until it says that it has nothing more to do.
 ///
@@ -52,7 +73,9 @@ pub fn multiply<B: Build>(
         if const { size_of::<B::In>() == 4 } && p.operands[0].mn_major {
             through_registers(p, *ring, first_row, sums, step > 0);
         } else {
-            with_majors!(B, p, A_MN, B_MN => start::<B, A_MN, B_MN>(build, sums, [a.rows_on(first_row), b], step > 0));
+            let operands = [a.rows_on(first_row), b];
+            wgmma::fence();
+            with_form!(B, p, build, A_MN, B_MN, LESS => start::<B, A_MN, B_MN, LESS>(build, sums, operands, step > 0));
         }
         // One group stays in flight, so it is the stage before that is free now.
         wgmma::wait::<1>();
@@ -65,8 +88,9 @@ pub fn multiply<B: Build>(
             break;
         }
     }
-    if const { matches!(B::COLUMNS, None | Some(..=160)) } && has_lean_loop::<B>(tile, p) && step < steps {
-        with_majors!(B, p, A_MN, B_MN => lean::<B, A_MN, B_MN>(p, ring, &mut previous, first_row, steps - step, sums));
+    if const { matches!(B::COLUMNS, None | Some(..=224)) } && has_lean_loop::<B>(tile, p) && step < steps {
+        let (previous, steps) = (&mut previous, steps - step);
+        with_form!(B, p, build, A_MN, B_MN, LESS => lean::<B, A_MN, B_MN, LESS>(p, ring, previous, first_row, steps, sums));
     }
     if tile.take_turns && warp::lane_id() == 0 {
         ring.consumer_barrier(consumer ^ 1).arrive();
@@ -76,7 +100,7 @@ pub fn multiply<B: Build>(
         previous.release(p);
     }
     for slice in 0..tile.slices() {
-        sums::settle(build, &mut sums[slice]);
+        narrow::settle(p, build, &mut sums[slice]);
     }
     previous
 }
@@ -84,11 +108,13 @@ pub fn multiply<B: Build>(
 /// The branches and the arithmetic of the loop above take a consumer about 350 cycles a step. A small tile's products
 /// take less.
 fn has_lean_loop<B: Build>(tile: Tile, p: &Hopper) -> bool {
-    tile.m * tile.n <= 128 * 96 && tile.n <= 160 && !(size_of::<B::In>() == 4 && p.operands[0].mn_major)
+    (tile.m * tile.n <= 128 * 96 || tile.m == 64)
+        && tile.n <= 224
+        && !(size_of::<B::In>() == 4 && p.operands[0].mn_major)
 }
 
 /// At least one more step, with nothing in the loop but products and barriers.
-fn lean<B: Build, const A_MN: u32, const B_MN: u32>(
+fn lean<B: Build, const A_MN: u32, const B_MN: u32, const LESS: u32>(
     p: &Hopper,
     ring: &mut Ring<B>,
     previous: &mut Ring<B>,
@@ -100,7 +126,8 @@ fn lean<B: Build, const A_MN: u32, const B_MN: u32>(
         thread::keep_rolled();
         let [a, b] = ring.descriptors(p, 0);
         ring.acquire();
-        start::<B, A_MN, B_MN>(ring.build, sums, [a.rows_on(first_row), b], true);
+        wgmma::fence();
+        start::<B, A_MN, B_MN, LESS>(ring.build, sums, [a.rows_on(first_row), b], true);
         wgmma::wait::<1>();
         previous.release(p);
         *previous = *ring;
@@ -112,13 +139,21 @@ fn lean<B: Build, const A_MN: u32, const B_MN: u32>(
     }
 }
 
-/// Starts one stage's products.
-fn start<B: Build, const A_MN: u32, const B_MN: u32>(build: B, sums: &mut Sums, [a, b]: [Descriptor; 2], add: bool) {
-    wgmma::fence();
+/// Starts one stage's products, after a fence.
+fn start<B: Build, const A_MN: u32, const B_MN: u32, const LESS: u32>(
+    build: B,
+    sums: &mut Sums,
+    [a, b]: [Descriptor; 2],
+    add: bool,
+) {
     for k in 0..4 {
         for slice in 0..build.tile().slices() {
             let (a, b) = (a.rows_on(slice as u32 * 64).at(k, A_MN == 1), b.at(k, B_MN == 1));
-            sums::multiply::<B, A_MN, B_MN>(build, &mut sums[slice], [a, b], add || k > 0);
+            if const { LESS == 0 } {
+                sums::multiply::<B, A_MN, B_MN>(build, &mut sums[slice], [a, b], add || k > 0);
+            } else {
+                narrow::multiply::<B, A_MN, LESS>(build, &mut sums[slice], [a, b], add || k > 0);
+            }
         }
     }
     wgmma::commit();

@@ -4,7 +4,8 @@
 //! operands. Here a block stays on its SM and takes tile after tile ([`schedule`]). Two threads do nothing but load,
 //! running ahead into the next tile, and share each load with other blocks of the cluster ([`producer`]). The other
 //! warpgroups take the operands from a ring ([`pipeline`]), multiply (`mainloop`), and store one tile while they
-//! compute the next ([`epilogue`]). Where tiles are few, a cluster's blocks may divide k among them (`exchange`).
+//! compute the next ([`epilogue`]). Where tiles are few, a cluster's blocks may divide k among them (`exchange`),
+//! and tiles can be just as wide as fills the card (`narrow`).
 //!
 //! ```text
 //! oxgemm --variant hopper --layout nt
@@ -19,6 +20,7 @@ pub(super) mod exchange;
 pub mod family;
 pub(super) mod mainloop;
 pub(in crate::gemm) mod member;
+mod narrow;
 pub(super) mod pieces;
 pub mod pipeline;
 pub mod producer;
@@ -31,6 +33,7 @@ pub(super) mod words;
 use self::build::Build;
 use self::epilogue::{Destination, Epilogue};
 pub(super) use self::mainloop::with_majors;
+use self::narrow::Narrowing;
 use self::pipeline::Ring;
 use self::producer::{Operand, produce};
 use self::schedule::{Schedule, Unit};
@@ -108,6 +111,7 @@ pub(super) fn specialize<B: Build>(
 }
 
 fn hopper<B: Build>(p: &Hopper, build: B) {
+    let build = Narrowing(build);
     specialize(p, build, &[[0, 0]], Gate::OPEN, |mut ring, warp| {
         let (tile, consumer) = (build.tile(), warp / 4);
         let mut epilogue = Epilogue::new(p, build, warp);
@@ -123,8 +127,8 @@ fn hopper<B: Build>(p: &Hopper, build: B) {
                 ring.consumer_barrier(consumer).wait((count / 2 % 2) ^ 1);
             }
             // Finding the tile takes hundreds of cycles. They pass during the first loads, or a later first step.
-            let find = |epilogue: &Epilogue<B>| {
-                let origin = p.schedule.origin(&tile, &Unit { tile: thread::opaque(unit.tile), ..unit });
+            let find = |epilogue: &Epilogue<_>| {
+                let origin = p.schedule.origin(&p.tile(build), &Unit { tile: thread::opaque(unit.tile), ..unit });
                 epilogue.prefetch(origin);
                 origin.map(thread::opaque)
             };

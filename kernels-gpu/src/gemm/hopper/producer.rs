@@ -20,7 +20,7 @@ pub struct Operand {
     pub mn_major: bool,
     /// The ranks that need the same tile as rank 0, as bits: a row of its layer for A, and a column for B.
     pub sharers: u32,
-    /// Rows of the map's box: one block's share of a tile, or of a slab.
+    /// Rows of the map's box: one block's share of a tile, or of a slab. If it is all of that, the blocks take turns.
     pub box_rows: u32,
     /// Whether L2 should drop it before other data.
     pub evict_first: bool,
@@ -42,6 +42,8 @@ struct Share<B> {
     pace: [u32; 2],
     /// Boxes in a step, a slab apart.
     boxes: u32,
+    /// They are this block's to load in the steps whose numbers, masked with the first of these, give the second.
+    turn: [u32; 2],
     /// How far into the tile they go.
     offset: u32,
     /// How much of the tile is loaded, by all blocks together.
@@ -65,11 +67,14 @@ impl<B: Build> Share<B> {
     const DEPTH: u32 = ROW / size_of::<B::In>() as u32;
 
     fn new(p: &Hopper, build: B, side: u32, index: u32) -> Self {
-        let (unit, c, tile) = (p.schedule.unit(index), &p.to.c.matrix, build.covered());
+        let (unit, c, tile) = (p.schedule.unit(index), &p.to.c.matrix, p.tile(build));
         let (mn_major, box_rows) = (p.setting(side, |of| of.mn_major.into()) == 1, p.setting(side, |of| of.box_rows));
         let (origin, depth) = (pick(side, p.schedule.origin(&tile, &unit)), Self::DEPTH);
         let inside = pick(side, [c.rows, c.cols]).saturating_sub(origin).min(pick(side, [tile.m, tile.n]));
-        let (tensor, first) = (Hopper::tensor(side as usize), pick(side ^ 1, p.schedule.seat()) * box_rows);
+        let seat = pick(side ^ 1, p.schedule.seat());
+        let is_whole = B::NARROWS && box_rows == if mn_major { depth } else { pick(side, [tile.m, tile.n]) };
+        let turn = if is_whole { [pick(side ^ 1, p.schedule.sides()) - 1, seat] } else { [0; 2] };
+        let (tensor, first) = (Hopper::tensor(side as usize), if is_whole { 0 } else { seat * box_rows });
         let (tensor, corner, pace, boxes, bytes) = if mn_major {
             (tensor, [origin, first], [0, depth], inside.div_ceil(depth), inside.next_multiple_of(depth) * ROW)
         } else {
@@ -80,14 +85,14 @@ impl<B: Build> Share<B> {
         let is_edge = !mn_major && (1..box_rows).contains(&inside.saturating_sub(first));
         let second =
             B::SECOND_MAPS.map_or(tensor, |at| Tensor::in_params(at + usize::from(is_edge) * size_of::<TensorMap>()));
-        Self { unit, tensor, second, corner, pace, boxes, offset: first * ROW, bytes, build }
+        Self { unit, tensor, second, corner, pace, boxes, turn, offset: first * ROW, bytes, build }
     }
 
     /// Visits the boxes of the unit's `step`, with their bytes into the tile. `further` moves them along m or n.
     fn for_each_box(&self, step: u32, further: u32, visit: impl Fn([u32; 2], u32)) {
         let step = self.unit.first_step + step;
         let [x, y] = [0, 1].map(|i| self.corner[i] + if self.pace[i] == 0 { further } else { 0 } + step * self.pace[i]);
-        for slab in 0..self.boxes {
+        for slab in 0..if step & self.turn[0] == self.turn[1] { self.boxes } else { 0 } {
             thread::keep_rolled();
             visit([x + slab * Self::DEPTH, y], self.offset + slab * Self::DEPTH * ROW);
         }

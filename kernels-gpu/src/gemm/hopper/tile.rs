@@ -106,6 +106,8 @@ impl Tile {
     /// Chunks that a warp can stage at once: two, unless that would cost a stage.
     pub const fn buffers(&self) -> u32 {
         let (room, each, stage) = (226 << 10, self.consumers * 4 * Self::CHUNK_BYTES, self.stage_bytes(false));
+        // Three consumers' buffers are large, and would cost their narrower tiles the fifth.
+        let stage = if self.consumers == 3 { stage - 16 * ROW } else { stage };
         if self.borrows_stage() || (room - 2 * each) / stage == (room - each) / stage { 2 } else { 1 }
     }
 

@@ -19,9 +19,28 @@ pub(super) struct Speed {
     pub block_us: f64,
 }
 
+/// What a launch has to do, in microseconds.
+pub(super) struct Work {
+    /// The busiest SM's main loops.
+    pub computing: f64,
+    /// The rest of its blocks' lives.
+    pub starting: f64,
+    /// The memory's time.
+    pub moving: f64,
+    /// The places that its last wave leaves empty, for each of its blocks.
+    pub empty: f64,
+    /// Its blocks beyond an even share, as a part of that.
+    pub surplus: f64,
+}
+
 /// A speed that is fixed, or one that follows from the model.
 pub(super) trait Pace: Copy + Send + Sync + 'static {
     fn speed(self, model: &Model, card: &Card) -> Speed;
+
+    /// How long all that takes together.
+    fn microseconds(self, _: &Model, work: Work) -> f64 {
+        work.computing.max(work.moving) + work.starting
+    }
 }
 
 impl Pace for Speed {
@@ -154,6 +173,13 @@ impl<P: Copy, S: Pace> Tiler<'_, P, S> {
         // Each element of a C that is stored the other way takes a sector of its own.
         let scattering =
             if product.c.is_by_rows() || parts > 1 { 0.0 } else { self.card.transfer_us(8.0 * product.c.bytes()) };
-        model.pass + computing.max(self.card.transfer_us(product.bytes())) + waves * block_us + scattering
+        let work = Work {
+            computing,
+            starting: waves * block_us,
+            moving: self.card.transfer_us(product.bytes()),
+            empty: waves * together / blocks - 1.0,
+            surplus: blocks * f64::from(self.card.sms) / (f64::from(tiles) * f64::from(parts)) - 1.0,
+        };
+        model.pass + self.speed.microseconds(model, work) + scattering
     }
 }

@@ -6,7 +6,7 @@ use kernels_gpu::gemm::gemv::{self, Gemv};
 use kernels_gpu::gemm::simt::{self, Gated};
 use kernels_gpu::gemm::{Tiling, double_buffered, vectorized};
 
-use super::blocks::{Pace, Speed, Tiler};
+use super::blocks::{Pace, Speed, Tiler, Work};
 use super::ladder::{self, Rung};
 use super::{Bindings, Launch, Model, Place, Plan, Product};
 use crate::{Card, DType};
@@ -81,6 +81,11 @@ impl Pace for MatrixVector {
         let per_cycle = share / (1.0 + model.gemv_line * self.lines) * card.f32_per_cycle;
         Speed { per_cycle, turn_us: model.gemv_turn * self.dtype.size() as f64, block_us }
     }
+
+    fn microseconds(self, model: &Model, work: Work) -> f64 {
+        let byte = if self.along_rows && self.dtype.size() == 2 { model.gemv_half_line } else { 1.0 };
+        work.computing.max(work.moving * byte * (1.0 + model.gemv_uneven * work.surplus)) + work.starting
+    }
 }
 
 /// These kernels take any product in place, if slowly when both m and n are large.
@@ -120,6 +125,12 @@ impl Pace for Simt {
             _ => (model.simt_16x128, model.simt_16x128_block),
         };
         Speed { per_cycle: share * card.f32_per_cycle, turn_us: model.simt_turn, block_us }
+    }
+
+    /// With a short k, one block's stores drain while the next computes.
+    fn microseconds(self, model: &Model, work: Work) -> f64 {
+        let busy = work.computing * (1.0 + model.simt_last_wave * work.empty) + work.starting;
+        (busy.powi(4) + (model.simt_byte * work.moving).powi(4)).sqrt().sqrt()
     }
 }
 

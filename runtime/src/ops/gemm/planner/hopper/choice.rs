@@ -10,7 +10,7 @@ use kernels_gpu::gemm::hopper::{Hopper, Tile};
 use kernels_gpu::layout::{Divisor, TileOrder};
 
 use super::division::{Division, has_plain_columns};
-use super::{cost, goes_through_registers, is_transposed};
+use super::{cost, goes_through_registers, is_transposed, stored};
 use crate::Card;
 use crate::ops::gemm::planner::{Bindings, Launch, Model, Partials, Place, Plan, Product, View};
 use crate::plan::Setting;
@@ -26,12 +26,12 @@ pub(super) struct Choice<P: 'static> {
 }
 
 /// Whether a tile is worth weighing for a product, which may be the caller's on its side.
-fn suits(tile: &Tile, product: &Product, swapped: bool) -> bool {
+fn suits(tile: &Tile, product: &Product, swapped: bool, narrows: bool) -> bool {
     let [m, n, _] = product.shape();
     let tiles = |rows: u32, cols: u32| u64::from(rows.div_ceil(tile.m)) * u64::from(cols.div_ceil(tile.n));
     // `wgmma` has 64 rows, but its columns may be few and come in finer steps.
-    let side_suits =
-        !swapped || (n < m && n <= 2 * tile.n) || (has_plain_columns(product) && tiles(m, n) < tiles(n, m));
+    let fits_better = tiles(m, n) < tiles(n, m) || (narrows && !stored(product)[1].1);
+    let side_suits = !swapped || (n < m && n <= 2 * tile.n) || (has_plain_columns(product) && fits_better);
     // Only A can go through registers, so a single operand that has to decides the side.
     match (goes_through_registers(product), is_transposed(product)) {
         (false, false) => side_suits,
@@ -42,21 +42,35 @@ fn suits(tile: &Tile, product: &Product, swapped: bool) -> bool {
 
 impl<P: Copy> Choice<P> {
     /// Every sensible choice for readable operands, or only the best if that is all that is wanted.
-    pub fn all(members: impl Iterator<Item = &'static Member<P>>, product: Product, card: &Card) -> Vec<Self> {
+    ///
+    /// `narrows` says whether the members are of the `hopper` family itself, and so may leave out columns.
+    pub fn all(
+        members: impl Iterator<Item = &'static Member<P>>,
+        narrows: bool,
+        product: Product,
+        card: &Card,
+    ) -> Vec<Self> {
+        let most_left_out = |member: &Member<P>| if narrows { member.tile.most_left_out(member.dtype) } else { 0 };
         let by_rows = product.with_c_by_rows();
         let sides = members.flat_map(|member| {
             let sides = [(by_rows, false), (by_rows.transposed(), true)].into_iter();
-            let sides = sides.filter(|(product, swapped)| suits(&member.tile, product, *swapped));
-            sides.map(move |(product, swapped)| (member, product, swapped))
+            let most = most_left_out(member);
+            let sides = sides.filter(move |(product, swapped)| suits(&member.tile, product, *swapped, most > 0));
+            sides.map(move |(product, swapped)| (member, most, product, swapped))
         });
-        Self::among(sides, card)
+        Self::weighed(sides, card)
     }
 
     /// The same for some kernels, each with its operands and whether those are swapped.
     pub fn among(sides: impl Iterator<Item = (&'static Member<P>, Product, bool)>, card: &Card) -> Vec<Self> {
+        Self::weighed(sides.map(|(member, product, swapped)| (member, 0, product, swapped)), card)
+    }
+
+    /// The same, where each kernel comes with the columns that it can leave out.
+    fn weighed(sides: impl Iterator<Item = (&'static Member<P>, u32, Product, bool)>, card: &Card) -> Vec<Self> {
         let (mut choices, mut least_us) = (Vec::new(), f64::INFINITY);
-        for (member, product, swapped) in sides {
-            for division in Division::all(member.tile, &product, card) {
+        for (member, most_left_out, product, swapped) in sides {
+            for division in Division::narrowed(member.tile, most_left_out, &product, card) {
                 if product.best_only && cost::at_least(&Model::FITTED, &division) >= least_us {
                     continue;
                 }
@@ -74,6 +88,9 @@ impl<P: Copy> Choice<P> {
     fn label(&self) -> String {
         let Division { layer: [high, wide], layers, parts, whole, .. } = self.division;
         let mut label = self.member.kernel.info.name.to_owned();
+        if self.division.left_out > 0 {
+            label += &format!(" width {}", self.division.tile.n);
+        }
         if self.swapped {
             label += " swapped";
         }
@@ -97,9 +114,8 @@ impl<P: Copy> Choice<P> {
         let (inputs, larger) = (a.bytes() + b.bytes(), usize::from(b.bytes() >= a.bytes()));
         let read_once = self.division.tiles[1 - larger] == 1;
         let mut caching = [Caching::Normal; 3];
-        // Among many of C's unwritten lines, what is first to go would go before TMA has used all of it.
-        if read_once && c.bytes() * 16.0 < inputs {
-            caching[larger] = Caching::EvictFirst;
+        if let Some(side) = self.division.streamed(&self.product) {
+            caching[side] = Caching::EvictFirst;
         }
         // Such a C can't stay for the next kernel anyway, and would push the operands out.
         if c.bytes() > l2 / 2.0 {
@@ -146,10 +162,11 @@ impl<P: Copy> Choice<P> {
         // A's tile is shared along a row of the layer, and B's down a column.
         let users = [d.tiles[1].min(d.slots.div_ceil(d.band)), d.band];
         let sharers = [(0..wide).map(|across| 1 << (across * high)).sum(), (1 << high) - 1];
-        let loading = [(0, tile.m, wide), (1, tile.n, high)].map(|(side, size, blocks)| Operand {
+        let b_shares = if d.loads_in_turns { 1 } else { high };
+        let loading = [(0, tile.m, wide), (1, tile.n, b_shares)].map(|(side, size, shares)| Operand {
             mn_major: operands[side].1,
             sharers: sharers[side],
-            box_rows: if operands[side].1 { operands[side].0.box_width() } else { size } / blocks,
+            box_rows: if operands[side].1 { operands[side].0.box_width() } else { size } / shares,
             evict_first: caching[side] == Caching::EvictFirst,
             users: Divisor::new(users[side]),
         });
@@ -171,7 +188,7 @@ impl<P: Copy> Choice<P> {
                 bindings,
             ))
         });
-        let shared_bytes = tile.stages_at() + stages.get() * stage_bytes;
+        let shared_bytes = d.stages_at + stages.get() * stage_bytes;
         let launch = Launch { cluster: [d.blocks_per_cluster(), 1, 1], shared_bytes, ..launch };
         let family = match tile.pieces_of(self.member.dtype) {
             [1, 1] => "hopper",
@@ -179,6 +196,8 @@ impl<P: Copy> Choice<P> {
             _ => "split",
         };
         let launch = (launch.in_family(family))
+            .set(d.left_out > 0, Setting::Detail("left-out", d.left_out))
+            .set(d.loads_in_turns, Setting::Detail("loads-in-turns", high))
             .set(self.swapped, Setting::On("swapped"))
             .set(goes_through_registers(&self.product), Setting::On("unpacked"))
             .set(is_transposed(&self.product), Setting::On("both-unpacked"))

@@ -55,7 +55,9 @@ fn step(model: &Model, d: &Division, traffic: &Traffic, product: &Product, card:
     let extra = match (tile.pieces, tile.consumers) {
         (2, consumers) if product.a.dtype == DType::F32 => model.cutting_shown * f64::from(consumers),
         (2, _) => model.step_of_pieces,
-        (_, 1) => model.step_alone,
+        (_, 1) => model.step_alone + model.step_alone_column * f64::from(tile.n),
+        _ if tile.take_turns => model.step_by_turns,
+        (_, 2) if tile.m * (tile.n + d.left_out) <= 128 * 96 => model.step_lean,
         (_, 2) => model.step,
         _ => model.step_of_three,
     };
@@ -65,9 +67,18 @@ fn step(model: &Model, d: &Division, traffic: &Traffic, product: &Product, card:
     let energy = cycles * model.power_per_cycle
         + traffic.asked() * model.power_per_row
         + shared_rows * model.power_per_shared_row;
-    let refill = if stages <= 3 && d.layer != [1, 1] { model.refill_shared } else { model.refill };
+    let refill = match (d.layer, stages) {
+        ([1, 1], _) => model.refill,
+        (_, ..=3) => model.refill_shared,
+        _ => model.refill_coupled,
+    };
     let (refilling, sharing) = (refill / f64::from(stages - 1), shared_rows * model.shared_row);
-    let arriving = traffic.staged() * model.arriving_row * if d.layer == [2, 2] { model.both_shared } else { 1.0 };
+    let arriving = match d.layer {
+        [1, 1] => 1.0,
+        [1, _] | [_, 1] => model.one_shared,
+        _ => model.both_shared,
+    };
+    let arriving = arriving * traffic.staged() * model.arriving_row;
     let is_stacked = d.layer[0] > 1 && d.layer[1] == 1 && d.band > 2 && tile.m * tile.n <= 128 * 128;
     move |units, parts| {
         let blocks = f64::from(units * d.blocks_per_cluster());
@@ -83,7 +94,8 @@ fn step(model: &Model, d: &Division, traffic: &Traffic, product: &Product, card:
 fn storing(model: &Model, d: &Division, area: f64, product: &Product) -> (f64, f64) {
     let (tile, is_halves) = (d.tile, product.c.dtype.size() == 2);
     let chunks = |width: u32| f64::from(tile.n.div_ceil(width)) * tile.slices() as f64;
-    let narrow = model.store_narrow_chunk * f64::from(!tile.n.is_multiple_of(64));
+    let narrow = model.store_narrow_chunk * f64::from(!tile.n.is_multiple_of(64))
+        + area * model.store_off_sector * f64::from(!tile.n.is_multiple_of(16));
     let (store, is_held) = match d.store {
         Store::Halves => (area * model.store_halves + chunks(64) * model.store_held_chunk + narrow, true),
         Store::Floats => (area * model.store_floats, tile.holds_floats(product.a.dtype)),
@@ -97,7 +109,7 @@ fn storing(model: &Model, d: &Division, area: f64, product: &Product) -> (f64, f
     };
     let rushed = model.rushed_shown * (1.0 - f64::from(d.steps) / chunks(if is_halves { 64 } else { 32 })).max(0.0);
     let shown = match d.store {
-        _ if tile.take_turns => return (store, model.next_turn + model.turns_shown * store),
+        _ if tile.take_turns => return (model.store_by_turns * store, model.next_turn + model.turns_shown * store),
         Store::Plain if d.stores_one_by_one => 1.0,
         _ if !is_held || !tile.stores_later() => model.unheld_shown,
         Store::Plain => model.held_down_shown + rushed,
@@ -127,10 +139,17 @@ pub(super) fn microseconds(model: &Model, d: &Division, product: &Product, card:
     // Loading and multiplying overlap less well than the limits within each do.
     let (memory, in_waves) = (traffic.memory(product, card), whole_waves + part_waves > 2.0);
     let hindrance = if in_waves { model.memory_hindrance_in_waves } else { model.memory_hindrance };
+    let hindrance = hindrance * if d.layer == [1, 1] { 1.0 } else { model.memory_hindrance_coupled };
     let both = hindered([busy, memory], (busy.powi(4) + memory.powi(4)).sqrt().sqrt(), hindrance);
 
-    let start =
-        model.launch + model.first_row * traffic.staged() + model.cluster * f64::from(d.blocks_per_cluster().ilog2());
+    let clustering = match d.blocks_per_cluster() {
+        1 => 0.0,
+        2 => model.cluster_of_two,
+        3 | 4 => model.cluster_of_four,
+        _ => model.cluster_of_eight,
+    };
+    let alone = model.start_alone * f64::from(d.tile.consumers == 1);
+    let start = model.launch + model.first_row * traffic.staged() + clustering + alone;
     let layers = f64::from(d.layers);
     let exchange = if d.layers > 1 {
         model.exchange + model.exchange_layer * layers + model.exchange_copy * area * (1.0 - 1.0 / layers)

@@ -9,15 +9,17 @@ use crate::ops::gemm::planner::Product;
 use crate::{Card, DType};
 
 /// The height and width, in blocks, of a cluster's layer.
-const LAYERS: [[u32; 2]; 6] = [[1, 1], [2, 1], [1, 2], [2, 2], [4, 1], [1, 4]];
-
-/// A cluster starts only when one group of SMs has room for all its blocks. Eight would gain 0.3%, and might wait
-/// long for that on a card that is partly taken.
-const LARGEST_CLUSTER: u32 = 4;
+const LAYERS: [[u32; 2]; 8] = [[1, 1], [2, 1], [1, 2], [2, 2], [4, 1], [1, 4], [4, 2], [2, 4]];
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Division {
+    /// A block's share of C.
     pub tile: Tile,
+    /// The columns that the kernel's own tile has besides.
+    pub left_out: u32,
+    /// Whether the blocks that share B's tile take turns to load it. Otherwise each loads whole groups of 8 of its
+    /// rows, which is how they are swizzled.
+    pub loads_in_turns: bool,
     pub layer: [u32; 2],
     /// Among how many layers a cluster divides k.
     pub layers: u32,
@@ -34,6 +36,8 @@ pub(super) struct Division {
     /// Steps in all of k.
     pub steps: u32,
     pub stage_bytes: u32,
+    /// Where in shared memory the stages start.
+    pub stages_at: u32,
     pub store: Store,
     /// Whether ordinary stores have to take single elements, rather than four of a column.
     pub stores_one_by_one: bool,
@@ -42,13 +46,46 @@ pub(super) struct Division {
 impl Division {
     /// For each shape of layer: whole sums, ways to cut the last wave's tiles so that they fill the card, and layers.
     pub fn all(tile: Tile, product: &Product, card: &Card) -> impl Iterator<Item = Self> {
+        Self::narrowed(tile, 0, product, card)
+    }
+
+    /// The same for a kernel that can leave out up to so many columns. One that can may also load in turns.
+    pub fn narrowed(tile: Tile, most_left_out: u32, product: &Product, card: &Card) -> impl Iterator<Item = Self> {
+        // A cluster starts only when one group of SMs has room for all its blocks. Eight pay where 16-bit tiles are so
+        // small that L2 is the limit.
+        let largest = if most_left_out > 0 && tile.m * tile.n <= 128 * 192 { 8 } else { 4 };
         // `split` keeps its long sums out of the tensor cores.
         let least = if tile.pieces == 1 { product.least_parts() } else { 1 };
-        let uncut = LAYERS.into_iter().filter_map(move |layer| Self::uncut(tile, layer, product, card));
+        let layers = LAYERS.into_iter().filter(move |[high, wide]| high * wide <= largest);
+        let uncut = layers.flat_map(move |layer| Self::widths(tile, most_left_out, layer, product, card));
         uncut.flat_map(move |uncut| {
-            let short_sums = [uncut].into_iter().chain(uncut.tail_cut()).chain(uncut.layered(card));
-            short_sums.filter(move |_| least == 1).chain(uncut.all_cut(least))
+            let short_sums = [uncut].into_iter().chain(uncut.tail_cut()).chain(uncut.layered(largest, card));
+            // Parts fill the card as well as fine widths and large clusters do, and together they only lose.
+            let is_coarse = |d: &Self| d.parts == 1 || (d.left_out == 0 && d.blocks_per_cluster() < 8);
+            short_sums.filter(move |_| least == 1).chain(uncut.all_cut(least)).filter(is_coarse)
         })
+    }
+
+    /// The kernel's own tile, and the narrower ones that leave the busiest block less to do.
+    fn widths(
+        tile: Tile,
+        most_left_out: u32,
+        layer: [u32; 2],
+        product: &Product,
+        card: &Card,
+    ) -> impl Iterator<Item = Self> {
+        let (rows, slots) = (product.c.rows.div_ceil(tile.m * layer[0]), slots(card, layer[0] * layer[1]).max(1));
+        let across = move |n: u32| product.c.cols.div_ceil(n * layer[1]);
+        let waves = move |n: u32| (u64::from(rows) * u64::from(across(n))).div_ceil(slots.into());
+        // Of widths that need equally many tiles, only the least is of use.
+        let is_useful =
+            move |&n: &u32| waves(n) * u64::from(n) < waves(tile.n) * u64::from(tile.n) && across(n - 8) > across(n);
+        let eights = if stored(product)[1].1 { 0 } else { most_left_out / 8 };
+        let widths = [tile.n].into_iter().chain((1..=eights).map(move |eights| tile.n - 8 * eights).filter(is_useful));
+        let uncut = widths.filter_map(move |n| Self::uncut(tile, tile.n - n, layer, product, card));
+        // Clusters of eight leave SMs idle, which more waves would pay for again.
+        let fills_card = |d: &Self| d.blocks_per_cluster() < 8 || d.whole <= 2 * d.slots;
+        uncut.filter(move |d| (most_left_out > 0 || !d.loads_in_turns) && fills_card(d))
     }
 
     fn tail_cut(self) -> impl Iterator<Item = Self> {
@@ -62,10 +99,11 @@ impl Division {
     }
 
     /// Ways to have clusters divide k, all in one wave: with whole sums, and with as many parts as fill the card.
-    fn layered(self, card: &Card) -> impl Iterator<Item = Self> {
+    fn layered(self, largest: u32, card: &Card) -> impl Iterator<Item = Self> {
         let (most, room) = (self.steps / 2, self.stages(card) * self.stage_bytes);
         let fits = move |&layers: &u32| self.tile.can_exchange() && self.tile.exchange_bytes(layers) <= room;
-        (2..=LARGEST_CLUSTER / self.blocks_per_cluster()).filter(fits).flat_map(move |layers| {
+        let is_offered = move |layers: &u32| [2, 3, 4, largest].contains(&(layers * self.blocks_per_cluster()));
+        (2..=4).filter(is_offered).filter(fits).flat_map(move |layers| {
             let slots = slots(card, layers * self.blocks_per_cluster());
             let (layered, parts) = (Self { layers, slots, ..self }, (slots / self.whole).min(most / layers));
             (parts > 0).then_some(layered).into_iter().chain((parts > 1).then_some(Self { whole: 0, parts, ..layered }))
@@ -79,14 +117,14 @@ impl Division {
         Some(Self { whole: 0, parts: units.next_multiple_of(self.slots) / self.whole, ..self })
     }
 
-    fn uncut(tile: Tile, layer: [u32; 2], product: &Product, card: &Card) -> Option<Self> {
+    fn uncut(kernel: Tile, left_out: u32, layer: [u32; 2], product: &Product, card: &Card) -> Option<Self> {
+        let tile = Tile { n: kernel.n - left_out, ..kernel };
         let ([m, n, k], [rows, cols]) = (product.shape(), [tile.m * layer[0], tile.n * layer[1]]);
         let tiles = [m.div_ceil(rows), n.div_ceil(cols)];
         let whole = tiles[0].checked_mul(tiles[1]).filter(|&all| all < 1 << 31)?;
         let slots = slots(card, layer[0] * layer[1]);
         let is_half_empty = (layer[0] > 1 && m <= rows / 2) || (layer[1] > 1 && n <= cols / 2);
-        // Each block's share of a load is whole groups of 8 rows, which is how they are swizzled.
-        if slots == 0 || is_half_empty || !tile.n.is_multiple_of(8 * layer[0]) {
+        if slots == 0 || is_half_empty {
             return None;
         }
         // Two wide tiles side by side load a quarter more than two above each other, which long products pay for in clock.
@@ -108,6 +146,8 @@ impl Division {
         let stage_bytes = (pieces[0] * tile.m + pieces[1] * b_rows) * ROW;
         Some(Self {
             tile,
+            left_out,
+            loads_in_turns: !tile.n.is_multiple_of(8 * layer[0]),
             layer,
             layers: 1,
             tiles,
@@ -117,6 +157,7 @@ impl Division {
             parts: 1,
             steps,
             stage_bytes,
+            stages_at: kernel.stages_at(),
             store,
             stores_one_by_one: !product.c.transposed().has_aligned_rows(),
         })
@@ -150,9 +191,19 @@ impl Division {
         self.clusters() * self.blocks_per_cluster()
     }
 
+    /// The side of an operand that L2 should drop first, if there is one. It is the larger, and is read only once.
+    pub fn streamed(&self, product: &Product) -> Option<usize> {
+        let [a, b, c] = [product.a, product.b, product.c].map(|view| view.bytes());
+        let side = usize::from(b >= a);
+        let (users, at_once) = (self.tiles[1 - side], [self.slots / self.band, self.band][side]);
+        // What is first to go must last until all have used it. That needs few others' lines in L2, above all few of C's.
+        let is_passing = users <= at_once.min(4) && a.max(b) > 5.0 * (a.min(b) + c);
+        (is_passing || (users == 1 && c * 16.0 < a + b)).then_some(side)
+    }
+
     /// As many as fit. Two blocks then never share an SM while another stands idle.
     pub fn stages(&self, card: &Card) -> u32 {
-        (card.shared_per_block.saturating_sub(self.tile.stages_at()) / self.stage_bytes).clamp(2, Tile::MOST_STAGES)
+        (card.shared_per_block.saturating_sub(self.stages_at) / self.stage_bytes).clamp(2, Tile::MOST_STAGES)
     }
 }
 
@@ -164,7 +215,8 @@ fn slots(card: &Card, blocks: u32) -> u32 {
     let of_132 = match blocks {
         1 | 2 => return (card.sms / blocks).max(1),
         3 => 39,
-        _ => 30,
+        4 => 30,
+        _ => 15,
     };
     if card.sms == 132 { of_132 } else { of_132 * card.sms / 150 }
 }

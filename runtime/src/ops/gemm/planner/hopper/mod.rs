@@ -69,7 +69,7 @@ pub(crate) fn hopper(product: &Product, card: &Card) -> Vec<Plan> {
             (plan, product)
         };
         let members = FAMILY.iter().filter(|member| member.dtype == product.a.dtype);
-        Choice::all(members, start().1, card).into_iter().map(move |choice| {
+        Choice::all(members, true, start().1, card).into_iter().map(move |choice| {
             let (mut plan, _) = start();
             choice.append(&mut plan, stored(&choice.product), None, card, |hopper, _| hopper);
             plan

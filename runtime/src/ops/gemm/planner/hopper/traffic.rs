@@ -33,6 +33,7 @@ impl Loads {
         let second_tile = if mn_major && extent > size { u64::from(size) * view.dtype.size() as u64 } else { 0 };
         let alignment = 1 << (view.row_bytes() | second_tile | u64::from(ROW)).trailing_zeros();
         let boxes = if mn_major { most / f64::from(depth) } else { 1.0 };
+        let turns = if side == 1 && d.loads_in_turns { sharers } else { 1.0 };
         let each_box =
             if mn_major { model.tma_slab } else { model.tma_box } + model.tma_multicast * f64::from(sharers > 1.0);
         let (odd_row, lines) = match alignment {
@@ -45,6 +46,18 @@ impl Loads {
         let in_last_step = f64::from(!product.a.cols.is_multiple_of(depth)) / f64::from(d.steps);
         let in_last_slab = f64::from(mn_major && extent < size && !extent.is_multiple_of(depth)) / boxes;
         let zeroing = model.zeroed_row * most * (in_last_step + in_last_slab).min(1.0) / sharers;
+        let is_larger = side == usize::from(product.b.bytes() >= product.a.bytes());
+        let is_read_again = is_larger && d.tiles[1 - side] > 1;
+        let weights = [
+            (is_read_again, model.l2_larger),
+            (is_read_again && d.streamed(product).is_some(), model.l2_streamed),
+            (mn_major, model.l2_slab),
+            (sharers == 2.0, model.l2_to_two),
+            (sharers == 4.0, model.l2_to_four),
+            (d.layers > 1, model.l2_layered),
+        ];
+        let lines =
+            weights.into_iter().fold(lines, |lines, (holds, weight)| if holds { lines * weight } else { lines });
         Self {
             most: pieces * most,
             asked: pieces * loaded(size) * fill / sharers,
@@ -52,7 +65,7 @@ impl Loads {
             is_multicast: sharers > 1.0,
             copying: pieces
                 * (zeroing
-                    + each_box * boxes
+                    + each_box * boxes / turns
                     + odd_row * most * if sharers > 1.0 { 1.0 / sharers } else { model.odd_row_alone }),
         }
     }
@@ -117,6 +130,7 @@ impl<'a> Traffic<'a> {
         let written = match d.store {
             Store::Plain if has_plain_columns(product) => model.written_columns,
             Store::Plain if d.stores_one_by_one => model.written_singly,
+            Store::Halves if !d.tile.n.is_multiple_of(16) => model.written_off_sector,
             Store::Halves if !d.tile.n.is_multiple_of(64) => model.written_ragged,
             _ => model.written,
         };
@@ -132,7 +146,8 @@ impl<'a> Traffic<'a> {
             2 => grid,
             _ => grid * model.large_clusters,
         };
-        let bytes = factor * (a + b + extra + written * product.c.bytes());
+        let kept = if d.streamed(product).is_some() { model.beside_streamed } else { 1.0 };
+        let bytes = factor * (a.max(b) + extra + kept * (a.min(b) + written * product.c.bytes()));
         let rates = [card.bandwidth * 1e3 * model.memory_share, f64::from(d.blocks()) * model.sm_rate];
         (slowest(rates.map(|rate| bytes / rate)) - model.fetched_early).max(0.0)
     }
