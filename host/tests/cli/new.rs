@@ -25,7 +25,7 @@ fn a_git_source_serves_the_patch_too_and_stays_text() {
     let sandbox = Sandbox::new();
     sandbox.run(r#"new mine --git file:///srv/"ox" --rev v1"#).ok();
     let (manifest, keys) = (sandbox.read("mine/Cargo.toml"), r#"{ git = "file:///srv/\"ox\"", rev = "v1" }"#);
-    for package in ["host", "kernels-gpu", "ptx-builder", "find_cuda_helper"] {
+    for package in ["host", "kernels-gpu", "ptx-builder", "cust_core", "find_cuda_helper"] {
         assert!(manifest.contains(&format!("\n{package} = {keys}\n")), "{manifest}");
     }
 }

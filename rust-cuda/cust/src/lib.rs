@@ -22,6 +22,7 @@
 //! # Ok::<(), cust::error::CudaError>(())
 //! ```
 
+mod sides;
 mod stand_in;
 
 pub use published::*;
@@ -37,6 +38,7 @@ pub mod prelude {
 pub mod __private {
     pub use published::launch;
 
+    pub use crate::sides::Sides;
     pub use crate::stand_in::with_argument_sizes;
 
     pub fn size_within<T>(_: Option<T>) -> usize {
@@ -47,8 +49,8 @@ pub mod __private {
 /// Launches a kernel: `launch!(module.kernel<<<grid, block, shared_bytes, stream>>>(arguments...))`, or the same with a
 /// [`Function`](function::Function) in place of `module.kernel`.
 ///
-/// It is the published macro, but also notes how large each argument is. The driver's interface doesn't say, and the
-/// emulator would read past too short a list.
+/// It is the published macro, but a grid or a block may also be of `usize`, or a vector of today's glam or vek. It also
+/// notes how large each argument is: the driver's interface doesn't say, and the emulator would read past too short a list.
 #[macro_export]
 macro_rules! launch {
     ($module:ident . $name:ident <<<$grid:expr, $block:expr, $shared:expr, $stream:ident>>>($($argument:expr),* $(,)?)) => {
@@ -64,6 +66,7 @@ macro_rules! launch {
         let _noted = $crate::__private::with_argument_sizes(&[
             $($crate::__private::size_within(if false { ::core::option::Option::Some($argument) } else { ::core::option::Option::None })),*
         ]);
-        $crate::__private::launch!($function<<<$grid, $block, $shared, $stream>>>($($argument),*))
+        let (grid, block) = ($crate::__private::Sides::sides(&$grid), $crate::__private::Sides::sides(&$block));
+        $crate::__private::launch!($function<<<grid, block, $shared, $stream>>>($($argument),*))
     }};
 }

@@ -127,12 +127,16 @@ fn manifest(name: &str, source: &Source) -> String {
     // Cargo takes profiles from the top crate alone, so ours are repeated.
     let workspace = include_str!("../../../../Cargo.toml");
     let profiles = workspace.find("[profile.").map_or("", |start| &workspace[start..]);
+    // It warns of one for a package that the crate doesn't use.
+    let is_used = |line: &&str| !["oxgemm-python", "pyo3"].iter().any(|package| line.starts_with(package));
+    let profiles: String = profiles.split_inclusive('\n').filter(is_used).collect();
     format!(
         include_str!("template/Cargo.toml.in"),
         name = name,
         host = source.keys("host"),
         kernels = source.keys("kernels-gpu"),
         builder = source.keys("ptx-builder"),
+        core = source.keys("patches/cust_core"),
         patch = source.keys("patches/find_cuda_helper"),
         profiles = profiles,
     )

@@ -29,6 +29,17 @@ fn a_kernel_works_on_plain_pinned_and_unified_memory() {
 }
 
 #[test]
+fn a_grid_may_be_of_usize_and_one_too_large_is_refused() {
+    let (crate::Gpu { module, stream, .. }, words) = (&gpu(), DeviceBuffer::from_slice(&[1u32; 6]).unwrap());
+    // SAFETY: there are six words.
+    let scale =
+        |grid: usize| unsafe { launch!(module.scale<<<grid, (2usize, 1), 0, stream>>>(words.as_device_ptr(), 6u32)) };
+    assert_eq!([scale(2), scale((1 << 32) + 3)], [Ok(()), Err(CudaError::InvalidValue)]);
+    stream.synchronize().unwrap();
+    assert_eq!(words.as_host_vec().unwrap(), [2, 2, 2, 2, 1, 1]);
+}
+
+#[test]
 fn a_module_s_variables_can_be_set_and_read() {
     let (gpu, words, mut calls) = (gpu(), DeviceBox::new(&7u32).unwrap(), 0u32);
     gpu.module.get_global(c"factor").unwrap().copy_from(&6u32).unwrap();

@@ -25,6 +25,13 @@ fn parameters_of_every_kind_arrive() {
 }
 
 #[test]
+fn values_of_glam_vek_and_half_go_to_the_card_and_back() {
+    let _context = cust::quick_init().unwrap();
+    let values = [(Vec2::Y, cuda_std::vek::Vec3::new(1, 2, 3), f16::PI)];
+    assert_eq!(upload(&values).as_host_vec().unwrap(), values);
+}
+
+#[test]
 fn ordinary_rust_and_other_crates_give_what_the_cpu_does() {
     let card = Card::new(PTX);
     let seeds: Vec<u64> = (0..64u64).map(|i| i.wrapping_mul(0x2545_f491_4f6c_dd1d) >> (i + 1).min(63)).collect();

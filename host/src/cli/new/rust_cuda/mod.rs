@@ -20,6 +20,7 @@ pub fn files(name: &str, source: &Source) -> Vec<(String, String)> {
         name = name,
         cust = source.keys("rust-cuda/cust"),
         builder = source.keys("rust-cuda/cuda_builder"),
+        core = source.keys("patches/cust_core"),
         patch = source.keys("patches/find_cuda_helper"),
     );
     let kernels = format!(include_str!("kernels.toml.in"), library = source.keys("rust-cuda/cuda_std"));
