@@ -93,8 +93,9 @@ macro_rules! hidden_symbol {
 }
 
 /// For each driver function: a Rust function that returns its raw [`Status`], and the symbol that cust links to.
+/// What follows `=>` is done when cust's call has succeeded.
 macro_rules! forward {
-    ($($name:ident($($argument:ident: $type:ty),*) $(or $fallback:path)?;)*) => {
+    ($($name:ident($($argument:ident: $type:ty),*) $(or $fallback:path)? $(=> $after:expr)?;)*) => {
         $(
             /// Calls the driver's function of this name.
             ///
@@ -126,7 +127,11 @@ macro_rules! forward {
                 // SAFETY: our caller believes that it calls the driver, and a stand-in's functions have the driver's types.
                 unsafe {
                     match $crate::stand_in::active().map(|stand_in| stand_in.find(stringify!($name))) {
-                        None => $crate::forward::for_cust(super::$name($($argument),*)),
+                        None => {
+                            let status = super::$name($($argument),*);
+                            $(if status.code == 0 { $after })?
+                            $crate::forward::for_cust(status)
+                        }
                         Some(None) => $crate::stand_in::refuse(stringify!($name)),
                         Some(Some(function)) => std::mem::transmute::<*const (), Function>(function)($($argument),*),
                     }

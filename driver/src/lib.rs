@@ -12,6 +12,7 @@ mod memory;
 mod module;
 mod pointer;
 mod pool;
+mod stack;
 pub mod stand_in;
 mod status;
 mod stream;

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::{self, null_mut};
 
 use super::sys::{self, Raw};
-use super::{Attribute, Context, Relaxed, Status, StreamRef, Version};
+use super::{Attribute, Context, Relaxed, Status, StreamRef, Version, stack};
 use crate::{Error, Result};
 
 /// Where a launch's threads go.
@@ -86,12 +86,9 @@ impl Function {
             Version::of_driver()?.require_reads(version)?;
         }
         let text = |text: &str| CString::new(text).map_err(|_| Error::input("PTX can't hold a zero byte"));
-        let calls_by_pointer = ptx.contains(".callprototype");
         let (ptx, name) = (text(ptx)?, text(entry)?);
         let (_bound, _relaxed) = (context.bind()?, Relaxed::enter()?);
-        if calls_by_pointer {
-            deepen_stacks()?;
-        }
+        stack::fit(ptx.to_bytes())?;
         let mut function = Self { raw: 0, module: compile(&ptx, entry)?, context };
         let mut raw = null_mut();
         // SAFETY: the module is alive, and the pointer is to a local.
@@ -149,19 +146,6 @@ impl Drop for Function {
     fn drop(&mut self) {
         // SAFETY: we own the module, and the driver waits for kernels of it that still run.
         let _ = self.context.call(|| unsafe { sys::cuModuleUnload(self.module as Raw) });
-    }
-}
-
-/// Makes room for a kernel that prints or panics. `core::fmt` calls through pointers, so the driver can't work out
-/// its stack, and the default of 1 KiB for each thread is too little.
-fn deepen_stacks() -> Result<()> {
-    const STACK_SIZE: u32 = 0;
-    const BYTES: usize = 8 << 10;
-    let mut bytes = 0;
-    // SAFETY: a context is current, and the pointer is to a local.
-    unsafe {
-        sys::cuCtxGetLimit(&mut bytes, STACK_SIZE).check()?;
-        sys::cuCtxSetLimit(STACK_SIZE, bytes.max(BYTES)).check()
     }
 }
 

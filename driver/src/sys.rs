@@ -7,6 +7,7 @@
 use std::ffi::{c_char, c_void};
 
 use super::forward::forward;
+use super::stack;
 
 /// An opaque handle of the driver, or an untyped pointer.
 pub type Raw = *mut c_void;
@@ -99,9 +100,9 @@ forward! {
     cuMemsetD8_v2(a: u64, b: u8, c: usize);
     cuModuleGetFunction(a: *mut Raw, b: Raw, c: *const c_char);
     cuModuleGetGlobal_v2(a: *mut u64, b: *mut usize, c: Raw, d: *const c_char);
-    cuModuleLoad(a: *mut Raw, b: *const c_char);
-    cuModuleLoadData(a: *mut Raw, b: *const c_void);
-    cuModuleLoadDataEx(a: *mut Raw, b: *const c_void, c: u32, d: *mut u32, e: *mut Raw);
+    cuModuleLoad(a: *mut Raw, b: *const c_char) => stack::fit_file(b);
+    cuModuleLoadData(a: *mut Raw, b: *const c_void) => stack::fit_image(b);
+    cuModuleLoadDataEx(a: *mut Raw, b: *const c_void, c: u32, d: *mut u32, e: *mut Raw) => stack::fit_image(b);
     cuModuleUnload(a: Raw);
     cuOccupancyAvailableDynamicSMemPerBlock(a: *mut usize, b: Raw, c: i32, d: i32);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(a: *mut i32, b: Raw, c: i32, d: usize);

@@ -69,6 +69,7 @@ pub fn lower_whole(ir: &str, options: &Options, cache: &Path) -> Result<(String,
     if options.override_libm {
         arithmetic::use_instructions_for_libm(&mut module);
     }
+    keep_formatting_small(&mut module);
     module.change_attributes(|list| {
         let mut list = list.to_string();
         // With all of a panic inlined, LLVM sees that nothing formats its arguments, and drops `core::fmt`.
@@ -88,6 +89,21 @@ pub fn lower_whole(ir: &str, options: &Options, cache: &Path) -> Result<(String,
     }
     let ptx = finish(&llvm, &mut module, &keep, &locations, "no-op-module", options.lines)?;
     Ok((crate::split::whole(&ptx, &options.target, options.version)?, module.text()))
+}
+
+/// Inlined and unrolled, `core::fmt` grows into functions of thousands of calls through pointers, which take the driver
+/// a minute to compile. What asks to be inlined still is, so that a panic's unused arguments disappear.
+fn keep_formatting_small(module: &mut Module) {
+    let formats = |name: &str| ["3fmt", "..fmt..", "7flt2dec", "6bignum"].iter().any(|part| name.contains(part));
+    let mut asks = false;
+    for line in &mut module.lines {
+        let is_formatting = line.starts_with("define internal ") && ir::symbols(line).next().is_some_and(formats);
+        if let (true, false, Some(attributes)) = (is_formatting, asks, line.rfind(" #")) {
+            line.insert_str(attributes, " minsize noinline optsize");
+        }
+        let words = ["inlinehint", "alwaysinline", "noreturn"];
+        asks = line.starts_with("; Function Attrs:") && words.iter().any(|word| line.contains(word));
+    }
 }
 
 /// Gives the names that must stay, too.

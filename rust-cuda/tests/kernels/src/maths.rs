@@ -9,9 +9,19 @@ macro_rules! functions {
 
         #[kernel]
         pub unsafe fn $kernel(which: usize, pairs: &[[$float; 2]], out: *mut $float) {
-            let functions: &[fn($float, $float) -> $float] = &[$(|$x, #[allow(unused_variables)] $y| $body),*];
             let i = thread::index_1d() as usize;
-            unsafe { *out.add(i) = functions[which](pairs[i][0], pairs[i][1]) };
+            // With a table of pointers, the driver would compile these for every kernel that calls through any pointer.
+            #[allow(non_camel_case_types)]
+            enum Name { $($name),* }
+            let [$x, $y] = pairs[i];
+            $(if which == Name::$name as usize {
+                #[inline(never)]
+                fn apply($x: $float, #[allow(unused_variables)] $y: $float) -> $float {
+                    $body
+                }
+                let result = apply($x, $y);
+                unsafe { *out.add(i) = result };
+            })*
         }
     };
 }

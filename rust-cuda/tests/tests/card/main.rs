@@ -1,6 +1,4 @@
 //! Launches the kernels of `kernels` and `split`, and builds crates that must be refused.
-//!
-//! A card's driver takes long to compile `kernels`, so there run one test first, to fill its cache.
 
 mod builder;
 mod language;
@@ -9,7 +7,6 @@ mod traps;
 
 use std::ffi::c_void;
 
-use cust::context::{CurrentContext, ResourceLimit};
 use cust::error::CudaResult;
 use cust::function::BlockSize;
 use cust::memory::DeviceCopy;
@@ -35,8 +32,6 @@ macro_rules! arguments {
 impl Card {
     fn new(ptx: &str) -> Self {
         let _context = cust::quick_init().unwrap();
-        // The driver can't work out the stack of a kernel that recurses or calls through pointers, as `core::fmt` does.
-        CurrentContext::set_resource_limit(ResourceLimit::StackSize, 32 << 10).unwrap();
         Self {
             module: Module::from_ptx(ptx, &[]).unwrap(),
             stream: Stream::new(StreamFlags::DEFAULT, None).unwrap(),
