@@ -60,11 +60,19 @@ pub fn expf(x: f32) -> f32 {
     const LOG2_E_REST: f32 = (core::f64::consts::LOG2_E - LOG2_E as f64) as f32;
     // Adding this rounds to a whole number, and leaves it in the low bits with the exponent's bias.
     const ROUNDER: f32 = ((3 << 22) + 127) as f32;
-    // What the limits leave over goes to f, and so to underflow or overflow. So does a NaN.
-    #[allow(clippy::manual_clamp, reason = "two instructions, where `clamp` is four")]
-    let biased = (x * LOG2_E).max(-126.0).min(127.0) + ROUNDER;
+    // n goes from -126 to 127. What those limits leave over goes to f, and so to underflow or overflow. So does a NaN.
+    let biased = fmaf(saturated_fmaf(x, LOG2_E / 253.0, 126.0 / 253.0), 253.0, ROUNDER - 126.0);
     let fraction = fmaf(x, LOG2_E_REST, fmaf(x, LOG2_E, ROUNDER - biased));
     exp2_normal(fraction) * f32::from_bits(biased.to_bits() << 23)
+}
+
+/// x·y + z, held to between 0 and 1, which costs the card nothing more.
+#[inline]
+fn saturated_fmaf(x: f32, y: f32, z: f32) -> f32 {
+    #[cfg(target_arch = "nvptx64")]
+    return super::pure!("fma.rn.sat.f32 {}, {}, {}, {};", reg32, in(reg32) x, in(reg32) y, in(reg32) z);
+    #[cfg(not(target_arch = "nvptx64"))]
+    saturatef(fmaf(x, y, z))
 }
 
 /// `libm`'s gives a number for some negative arguments.
