@@ -46,10 +46,12 @@ impl Machine<'_> {
         match place {
             Place::Global(address) => self.count_global(address, len),
             Place::Shared(rank, address) => {
-                if rank != self.me().rank {
+                let is_remote = rank != self.me().rank;
+                if is_remote {
                     self.visit(rank, access)?;
                 }
-                self.count_shared(address, len);
+                // Nsight Compute counts no wavefronts for another block's memory.
+                self.count_shared(address, if is_remote { 0 } else { len });
             }
         }
         Ok(access)
@@ -104,6 +106,12 @@ impl Machine<'_> {
                 }
             }
         }
+    }
+
+    /// `discard`: a write that leaves a line's contents undefined. Here they are NaNs in every type.
+    pub fn discard(&mut self, address: u64) -> Checked {
+        self.check_aligned(Place::Global(address), 128, Op::Write)?;
+        self.write_global(address, &[0xff; 128], self.access(Op::Write))
     }
 
     fn check_no_tickets(&self, bytes: &[u8]) -> Checked {

@@ -1,7 +1,5 @@
 //! Turning what went wrong into words: who, where, against whom, and the likely cure.
 
-use std::collections::BTreeMap;
-
 use super::Machine;
 use super::barrier::Wait;
 use super::fault::{Checked, Culprit, Fault, Index, Kind, Line, require};
@@ -73,9 +71,13 @@ impl Machine<'_> {
     /// Explains why no thread can run.
     pub fn stalemate(&self) -> Box<Fault> {
         let sleepers = || self.threads.iter().enumerate().filter_map(|(id, thread)| Some((id, thread.waiting?)));
-        let mut crowds = BTreeMap::<_, usize>::new();
+        let mut crowds = Vec::<((Line, &str), usize)>::new();
         for (_, (_, site, name)) in sleepers() {
-            *crowds.entry((Line::from(site), name)).or_default() += 1;
+            let place = (Line::from(site), name);
+            match crowds.binary_search_by(|(known, _)| known.cmp(&place)) {
+                Ok(at) => crowds[at].1 += 1,
+                Err(at) => crowds.insert(at, (place, 1)),
+            }
         }
         let mut census: Vec<_> =
             crowds.iter().map(|((line, name), count)| format!("{count} in {name} at {line}")).collect();

@@ -5,10 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use super::Machine;
+use rustc_hash::FxHashMap;
+
 use super::counts::Cost;
 use super::fault::Line;
 use super::shadow::Site;
+use super::{Machine, sort_few};
 
 const SECTOR: u64 = 32;
 const LINE: u64 = 128;
@@ -32,6 +34,9 @@ impl Series {
         let mut cost = Cost::default();
         for request in self.requests.drain(..count) {
             cost += if self.global { global_cost(&request) } else { shared_cost(&request, self.instruction) };
+            if self.global && self.instruction == "cp.async" {
+                cost.shared_bank_conflicts += scattered_passes(&request);
+            }
         }
         self.next = self.next.map(|next| next.saturating_sub(count));
         cost
@@ -41,28 +46,30 @@ impl Series {
 pub struct Counter {
     /// For each warp, what it has done since its lanes last met.
     open: Vec<Vec<Series>>,
-    costs: BTreeMap<(Site, &'static str), Cost>,
+    /// By line, instruction, and whether it is the side in global memory.
+    costs: FxHashMap<(Site, &'static str, bool), Cost>,
 }
 
 impl Counter {
     pub fn new(warps: usize) -> Self {
-        Self { open: (0..warps).map(|_| Vec::new()).collect(), costs: BTreeMap::new() }
+        Self { open: (0..warps).map(|_| Vec::new()).collect(), costs: FxHashMap::default() }
     }
 
     /// Turns a warp's finished requests into costs.
     pub fn close(&mut self, warp: usize) {
         for mut series in self.open[warp].drain(..) {
-            *self.costs.entry((series.site, series.instruction)).or_default() += series.take(series.requests.len());
+            let key = (series.site, series.instruction, series.global);
+            *self.costs.entry(key).or_default() += series.take(series.requests.len());
         }
     }
 
     pub fn into_lines(self) -> BTreeMap<(Line, &'static str), Cost> {
         let mut lines = BTreeMap::<_, Cost>::new();
-        for ((site, instruction), mut cost) in self.costs {
-            if instruction == "cp.async" {
-                // Each line of global memory is written in a pass of its own, which the hardware counts as a conflict.
-                let extra = cost.global_passes.saturating_sub(cost.shared_wavefronts);
-                cost += Cost { shared_wavefronts: extra, shared_bank_conflicts: extra, ..Cost::default() };
+        for (&(site, instruction, global), &(mut cost)) in &self.costs {
+            if global && let Some(shared) = self.costs.get(&(site, instruction, false)) {
+                // A pass that a `cp.async` repeats for a conflict also serves to write another line.
+                cost.shared_bank_conflicts = cost.shared_bank_conflicts.saturating_sub(shared.shared_bank_conflicts);
+                cost.shared_wavefronts = cost.shared_bank_conflicts;
             }
             *lines.entry((Line::from(site), instruction)).or_default() += cost;
         }
@@ -78,7 +85,7 @@ pub fn sectors(address: u64, len: u64) -> u64 {
 fn global_cost(request: &Request) -> Cost {
     let mut cost = Cost { global_requests: 1, ..Cost::default() };
     let mut spans = *request;
-    spans.sort_unstable();
+    sort_few(&mut spans, |&span| span);
     let (mut end, mut sector, mut line) = (0, None, None);
     // An aligned access of up to 16 bytes lies in one sector.
     for (address, len) in spans.into_iter().filter(|&(_, len)| len > 0) {
@@ -88,6 +95,20 @@ fn global_cost(request: &Request) -> Cost {
         end = end.max(address + len);
     }
     cost
+}
+
+/// A `cp.async` writes each line of global memory in a pass of its own, for each 128 bytes' worth of lanes. The hardware
+/// counts the passes beyond those that its bytes need as conflicts.
+fn scattered_passes(request: &Request) -> u64 {
+    let width = request.iter().map(|&(_, len)| len).max().unwrap_or(0).max(4).next_power_of_two();
+    let (mut passes, mut lanes) = (0, 0);
+    for group in request.chunks((LINE / width) as usize) {
+        for (lane, &(address, _)) in group.iter().enumerate().filter(|(_, span)| span.1 > 0) {
+            passes += u64::from(!group[..lane].iter().any(|&(other, len)| len > 0 && other / LINE == address / LINE));
+            lanes += 1;
+        }
+    }
+    passes - (lanes * width).div_ceil(LINE)
 }
 
 /// A pass serves one word from each bank. Accesses of 8 bytes go by half warps and those of 16 by quarters, unless
@@ -103,7 +124,7 @@ fn shared_cost(request: &Request, instruction: &str) -> Cost {
     for lanes in request.chunks(lanes_per_pass) {
         // Aligned accesses of one width overlap wholly or not at all, so their first words decide.
         let mut words: Vec<u64> = lanes.iter().filter(|&&(_, len)| len > 0).map(|&(address, _)| address / 4).collect();
-        words.sort_unstable();
+        sort_few(&mut words, |&word| word);
         // `ptxas` has one lane act for a whole warp that agrees on the address.
         if instruction != "atom.shared" || words.first() == words.last() {
             words.dedup();
@@ -122,7 +143,7 @@ impl Machine<'_> {
     #[inline]
     pub fn count(&mut self, cost: Cost) {
         if let Some(counter) = &mut self.counter {
-            *counter.costs.entry((self.site, self.instruction)).or_default() += cost;
+            *counter.costs.entry((self.site, self.instruction, false)).or_default() += cost;
         }
     }
 
@@ -156,7 +177,7 @@ impl Machine<'_> {
             // A long loop with no barrier would otherwise fill the memory.
             if series.requests.len() % 256 == 255 {
                 let complete = series.next.into_iter().min().unwrap_or(0);
-                *counter.costs.entry((site, instruction)).or_default() += series.take(complete);
+                *counter.costs.entry((site, instruction, global)).or_default() += series.take(complete);
             }
             series.requests.push([(0, 0); 32]);
         }

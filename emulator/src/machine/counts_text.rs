@@ -27,12 +27,16 @@ impl fmt::Display for Counts {
         ] {
             writeln!(f, "{name:28}{count:>14}")?;
         }
-        let mut lines: Vec<_> = self.lines.iter().filter(|(_, cost)| passes(cost) > 0).collect();
-        lines.sort_by_key(|(_, cost)| Reverse(passes(cost)));
+        let mut lines = Vec::new();
+        for line in self.lines.iter().filter(|(_, cost)| passes(cost) > 0) {
+            lines.push(line);
+            super::sort_few(&mut lines, |(_, cost)| Reverse(passes(cost)));
+            lines.truncate(COSTLIEST);
+        }
         if !lines.is_empty() {
             writeln!(f, "costliest lines, with their share and the mean of each request")?;
         }
-        for ((line, instruction), cost) in lines.into_iter().take(COSTLIEST) {
+        for ((line, instruction), cost) in lines {
             write!(f, "  {line}  {instruction}  {:.0}%", 100.0 * passes(cost) as f64 / passes(&total) as f64)?;
             let means = [
                 ("sectors", cost.global_sectors, cost.global_requests),

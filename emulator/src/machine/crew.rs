@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::access::Place;
 use super::counts::Counts;
-use super::fault::{Checked, Fault};
+use super::fault::{Checked, Fault, require};
 use super::global::Memory;
 use super::launch::{Launch, volume};
 use super::{Machine, lock};
@@ -20,13 +20,44 @@ use super::{Machine, lock};
 const MOST_RESIDENT: u64 = 1024;
 /// A cluster whose threads read this many unchanged flags in a row is taken to wait for another.
 const STALL: u64 = 256;
+/// After so many stalls in a row in which nothing changed anywhere, nothing ever will.
+const MOST_STALLS: u32 = 1 << 12;
+/// A read of a flag takes as long as this many steps, since it changes threads.
+const POLL_STEPS: u64 = 8;
 
 /// A front end: runs one cluster to its end.
 pub type RunCluster<'a> = &'a (dyn Fn(Machine) -> Checked<Counts> + Sync);
 
+/// Whether a cluster waits for another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stall {
+    No,
+    Still,
+    /// Its flags stay the same, but its registers don't: it may be in a long loop that ends.
+    Restless,
+}
+
+/// A cluster's reads of flags, since the last one that found something new.
+#[derive(Default)]
+pub struct Polls {
+    pub idle: u64,
+    hopeless_stalls: u32,
+    /// Set by a front end that sees a thread change during a stall.
+    pub has_moved: bool,
+}
+
+impl Polls {
+    #[inline]
+    pub fn is_stalled(&self) -> bool {
+        self.idle >= STALL
+    }
+}
+
 /// What a cluster that waits for another may expect.
 pub enum Outlook {
     Hopeful,
+    /// As the next, but one of them is restless.
+    Doubtful,
     /// All that run wait, and no other can start.
     Hopeless,
     /// Another has found a fault.
@@ -50,6 +81,7 @@ struct Crew<'a> {
     next: AtomicU64,
     running: AtomicU64,
     stalled: AtomicU64,
+    restless: AtomicU64,
     /// The counts so far, or the fault of the lowest turn, so that a bug common to all reads the same every time.
     outcome: Mutex<Result<Counts, (u64, Box<Fault>)>>,
 }
@@ -68,8 +100,9 @@ impl Launch {
         memory.begin_launch(clusters)?;
         let wanted = clusters.min(self.sample);
         let most = (most_threads as u64 / (volume(self.block) * volume(self.cluster))).clamp(1, MOST_RESIDENT);
-        let ([next, running, stalled], outcome) = (Default::default(), Mutex::new(Ok(Counts::default())));
-        let crew = Crew { launch: self, memory, params, run_cluster, wanted, most, next, running, stalled, outcome };
+        let ([next, running, stalled, restless], outcome) = (Default::default(), Mutex::new(Ok(Counts::default())));
+        let crew =
+            Crew { launch: self, memory, params, run_cluster, wanted, most, next, running, stalled, restless, outcome };
         thread::scope(|scope| {
             let work = |_| {
                 crew.running.fetch_add(1, SeqCst);
@@ -93,21 +126,22 @@ impl Crew<'_> {
         if turn >= self.wanted {
             return false;
         }
-        let (is_stalled, is_abandoned) = (Cell::new(false), Cell::new(false));
-        let report = |stalls: bool| {
-            match (is_stalled.replace(stalls), stalls) {
-                (false, true) => _ = self.stalled.fetch_add(1, SeqCst),
-                (true, false) => _ = self.stalled.fetch_sub(1, SeqCst),
-                _ => {}
-            }
-            let outlook = if stalls { self.wait(scope) } else { Outlook::Hopeful };
+        let (last, is_abandoned) = (Cell::new(Stall::No), Cell::new(false));
+        let report = |stall: Stall| {
+            let before = last.replace(stall);
+            let change = |count: &AtomicU64, was: bool, is: bool| {
+                count.fetch_add(u64::from(is).wrapping_sub(was.into()), SeqCst);
+            };
+            change(&self.restless, before == Stall::Restless, stall == Stall::Restless);
+            change(&self.stalled, before != Stall::No, stall != Stall::No);
+            let outlook = if stall == Stall::No { Outlook::Hopeful } else { self.wait(scope) };
             is_abandoned.set(is_abandoned.get() || matches!(outlook, Outlook::Abandoned));
             outlook
         };
         let clusters = volume(self.launch.clusters());
         let cluster = (turn * clusters + clusters / 2) / self.wanted;
         let result = (self.run_cluster)(Machine::new(self.launch, self.memory, self.params, cluster, &report));
-        report(false);
+        report(Stall::No);
         match (&mut *lock(&self.outcome), result) {
             (Ok(counts), Ok(more)) => counts.add(more),
             (Err((first, _)), Err(_)) if *first < turn || is_abandoned.get() => {}
@@ -128,7 +162,7 @@ impl Crew<'_> {
         if self.stalled.load(SeqCst) >= running {
             if running >= self.most || self.next.load(SeqCst) >= self.wanted {
                 thread::yield_now();
-                return Outlook::Hopeless;
+                return if self.restless.load(SeqCst) > 0 { Outlook::Doubtful } else { Outlook::Hopeless };
             }
             let help = move || {
                 self.run_next(scope);
@@ -152,18 +186,28 @@ impl Machine<'_> {
     pub fn poll(&mut self, place: Place, bytes: &[u8], may_work: bool) -> Checked {
         let value = bytes.iter().fold(0u64, |hash, &byte| hash.rotate_left(8) ^ u64::from(byte));
         if self.me_mut().polled.replace((place, value)) != Some((place, value)) {
-            if std::mem::take(&mut self.idle_polls) >= STALL {
-                (self.report_stall)(false);
+            if std::mem::take(&mut self.polls).is_stalled() {
+                (self.report_stall)(Stall::No);
             }
             return Ok(());
         }
-        self.idle_polls += 1;
-        if self.idle_polls.is_multiple_of(STALL) && matches!(place, Place::Global(_)) {
-            match (self.report_stall)(true) {
+        self.polls.idle += 1;
+        if self.polls.idle.is_multiple_of(STALL) && matches!(place, Place::Global(_)) {
+            let is_restless = std::mem::take(&mut self.polls.has_moved) || may_work;
+            let stalls = std::mem::take(&mut self.polls.hopeless_stalls);
+            match (self.report_stall)(if is_restless { Stall::Restless } else { Stall::Still }) {
                 Outlook::Hopeful => {}
-                Outlook::Hopeless if may_work => {}
-                // It may yet be a long loop that ends, so it only runs out of patience sooner.
-                Outlook::Hopeless => self.steps += self.launch.patience >> 12,
+                Outlook::Doubtful => self.toil += if may_work { 0 } else { POLL_STEPS * STALL },
+                Outlook::Hopeless => {
+                    self.polls.hopeless_stalls = stalls + 1;
+                    require!(
+                        stalls < MOST_STALLS,
+                        Deadlock,
+                        "it waits for a change at global address {:#x}, and so the loop never ends: every block that \
+                         runs is waiting too, and no other can start",
+                        place.number()
+                    );
+                }
                 Outlook::Abandoned => self.steps = self.steps.max(self.launch.patience.saturating_add(1)),
             }
         }

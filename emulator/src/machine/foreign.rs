@@ -4,7 +4,7 @@
 //! thread keeps only which clusters it has heard from, and when. Every simplification here errs towards knowing
 //! more, so none reports a race that isn't there.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -13,6 +13,8 @@ use super::ordering::SLOTS;
 use super::{Machine, lock};
 
 const RANGES: usize = 4;
+/// How many [`Released`] are kept of the clusters that have ended.
+const KEPT: usize = 1 << 14;
 
 /// All that some clusters had released by some time.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -58,11 +60,47 @@ struct Released {
     time: u64,
 }
 
+struct Record {
+    cluster: u32,
+    has_ended: bool,
+    agents: Vec<Released>,
+}
+
 #[derive(Default)]
 struct Board {
     time: u64,
     flags: Vec<Heard>,
-    clusters: BTreeMap<u32, Vec<Released>>,
+    /// In the order of their clusters.
+    records: VecDeque<Record>,
+    kept: usize,
+    /// A cluster below this that has no record may have had one. It counts as having released all that it did.
+    forgotten: u32,
+}
+
+impl Board {
+    fn find(&self, cluster: u32) -> Result<usize, usize> {
+        self.records.binary_search_by_key(&cluster, |record| record.cluster)
+    }
+
+    fn close(&mut self, cluster: u32) {
+        let Ok(at) = self.find(cluster) else { return };
+        let Record { has_ended, agents, .. } = &mut self.records[at];
+        agents.dedup_by(|next, kept| {
+            let same = (next.older, next.latest) == (kept.older, kept.latest);
+            kept.time = if same { kept.time.min(next.time) } else { kept.time };
+            same
+        });
+        // Shrinking in place would leave the heap full of holes.
+        (*has_ended, *agents) = (true, agents.to_vec());
+        self.kept += agents.len();
+        while self.kept > KEPT
+            && let Some(oldest) = self.records.iter().position(|record| record.has_ended)
+            && let Some(record) = self.records.remove(oldest)
+        {
+            self.kept -= record.agents.len();
+            self.forgotten = self.forgotten.max(record.cluster + 1);
+        }
+    }
 }
 
 /// The releases of one launch.
@@ -78,31 +116,23 @@ impl Releases {
         self.any.load(SeqCst).then(|| lock(&self.board).flags[slot]).filter(|heard| heard.time > 0)
     }
 
-    /// Shrinks the record of a cluster that has ended.
+    /// Shrinks the record of a cluster that has ended, and forgets the oldest if there are too many.
     pub fn close(&self, cluster: u32) {
-        if self.any.load(SeqCst)
-            && let Some(agents) = lock(&self.board).clusters.get_mut(&cluster)
-        {
-            agents.dedup_by(|next, kept| {
-                let same = (next.older, next.latest) == (kept.older, kept.latest);
-                kept.time = if same { kept.time.min(next.time) } else { kept.time };
-                same
-            });
-            agents.shrink_to_fit();
+        if self.any.load(SeqCst) {
+            lock(&self.board).close(cluster);
         }
     }
 }
 
-/// What one thread has acquired, each with the epoch from which that holds: all of it, then all but the last.
-/// Whoever knows of that epoch knows as much.
-pub type Imports = BTreeMap<Agent, [(u32, Heard); 2]>;
+/// What each thread has acquired, each with the epoch from which that holds: all of it, then all but the last.
+/// Whoever knows of that epoch knows as much. In the order of the agents.
+pub type Imports = Vec<(Agent, [(u32, Heard); 2])>;
 
 impl Machine<'_> {
     fn heard_by(&self, view: &View) -> impl Iterator<Item = &Heard> {
-        let known = |(&agent, steps): (&Agent, &'_ [(u32, Heard); 2])| {
-            steps.iter().position(|&(epoch, _)| view.knows(agent, epoch))
-        };
-        self.imports.iter().filter_map(move |import| Some(&import.1[known(import)?].1))
+        self.imports.iter().filter_map(|(agent, steps)| {
+            steps.iter().find(|(epoch, _)| view.knows(*agent, *epoch)).map(|(_, heard)| heard)
+        })
     }
 
     pub(super) fn export(&self, slot: usize, view: &View) {
@@ -113,7 +143,11 @@ impl Machine<'_> {
         let board = &mut *lock(&releases.board);
         board.time += 1;
         heard.time = board.time;
-        let agents = board.clusters.entry(cluster).or_default();
+        let at = board.find(cluster).unwrap_or_else(|at| {
+            board.records.insert(at, Record { cluster, has_ended: false, agents: Vec::new() });
+            at
+        });
+        let agents = &mut board.records[at].agents;
         // The last entry stands for all later agents, so it stays empty.
         let needed = view.others.len().max(usize::from(view.agent) + 1) + 1;
         agents.extend((agents.len()..needed).map(|agent| Released { agent: agent as Agent, ..Released::default() }));
@@ -133,7 +167,11 @@ impl Machine<'_> {
             return;
         }
         let View { agent, epoch, .. } = self.me().view;
-        let [latest, older] = self.imports.entry(agent).or_insert([(epoch, Heard::default()); 2]);
+        let at = self.imports.binary_search_by_key(&agent, |import| import.0).unwrap_or_else(|at| {
+            self.imports.insert(at, (agent, [(epoch, Heard::default()); 2]));
+            at
+        });
+        let [latest, older] = &mut self.imports[at].1;
         if latest.0 != epoch {
             (older.1, latest.0) = (latest.1, epoch);
         }
@@ -149,7 +187,10 @@ impl Machine<'_> {
         let mut heard = self.heard_by(&self.me().view).filter(|heard| heard.includes(cluster)).peekable();
         let released = heard.peek().and_then(|_| {
             let board = lock(&self.memory.releases.board);
-            let agents = board.clusters.get(&cluster)?;
+            let Ok(at) = board.find(cluster) else {
+                return (cluster < board.forgotten).then_some(Released { older: u32::MAX, ..Released::default() });
+            };
+            let agents = &board.records[at].agents;
             Some(agents[agents.partition_point(|entry| entry.agent <= agent) - 1])
         });
         released.is_some_and(|Released { older, latest, time, .. }| {
@@ -161,6 +202,18 @@ impl Machine<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_board_forgets_the_oldest_clusters_that_have_ended() {
+        let mut board = Board::default();
+        for cluster in 0..2 * KEPT as u32 {
+            board.records.push_back(Record { cluster, has_ended: false, agents: vec![Released::default()] });
+            if cluster > 0 {
+                board.close(cluster);
+            }
+        }
+        assert_eq!((board.records.len(), board.find(0), board.forgotten), (KEPT + 1, Ok(0), KEPT as u32));
+    }
 
     #[test]
     fn too_many_ranges_close_their_smallest_gap() {

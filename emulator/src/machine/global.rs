@@ -84,6 +84,12 @@ impl Memory {
         self.find(address, 1).is_some()
     }
 
+    /// Where an address lies, unless that is within a region.
+    pub(crate) fn stray(&self, address: u64) -> Option<String> {
+        let is_within = self.regions.iter().any(|region| region.spans(address));
+        (!is_within).then(|| self.describe(address, 1))
+    }
+
     /// Notes that the host has written these bytes of a region.
     pub fn mark_written(&mut self, address: u64, len: u64) {
         let Some((region, _)) = self.find(address, len).filter(|(region, _)| region.usage == Use::Output) else {
@@ -132,9 +138,17 @@ impl Memory {
     }
 
     #[cold]
-    fn out_of_bounds(&self, address: u64, len: u64, op: Op) -> Box<Fault> {
+    fn describe(&self, address: u64, len: u64) -> String {
+        if address < 4096 && self.regions.iter().all(|region| region.address >= 4096) {
+            return "a null pointer, or a small number taken for an address".to_owned();
+        }
         let nearest = self.regions.iter().min_by_key(|region| region.distance(address));
-        let place = nearest.map_or("no memory was declared".to_owned(), |region| region.describe(address, len));
+        nearest.map_or("no memory was declared".to_owned(), |region| region.describe(address, len))
+    }
+
+    #[cold]
+    fn out_of_bounds(&self, address: u64, len: u64, op: Op) -> Box<Fault> {
+        let place = self.describe(address, len);
         Fault::new(Kind::OutOfBounds, format!("{op} of {len} bytes at global address {address:#x}: {place}"))
     }
 }

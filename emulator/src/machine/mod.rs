@@ -48,7 +48,7 @@ use self::barrier::{ClusterBarrier, Wait, Warp};
 use self::clock::{Agent, Clock, Joins, News, View};
 use self::counter::Counter;
 use self::counts::Counts;
-use self::crew::Outlook;
+use self::crew::{Outlook, Polls, Stall};
 use self::fault::Fault;
 use self::foreign::Imports;
 use self::global::Memory;
@@ -68,6 +68,16 @@ pub const FIRST_THREAD: Agent = 1;
 /// Locks a mutex whose contents stay usable after a kernel's panic.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+/// A stable sort of a few items. The standard library's would add seconds to this crate's build.
+pub fn sort_few<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
+    for mut at in 1..items.len() {
+        while at > 0 && key(&items[at - 1]) > key(&items[at]) {
+            items.swap(at - 1, at);
+            at -= 1;
+        }
+    }
 }
 
 pub struct Thread {
@@ -136,9 +146,9 @@ pub struct Machine<'a> {
     pub joins: Joins,
     flags: Flags,
     imports: Imports,
-    /// Tells the other clusters whether this one waits for them, and how many polls in a row have found nothing new.
-    report_stall: &'a dyn Fn(bool) -> Outlook,
-    idle_polls: u64,
+    /// Tells the other clusters whether this one waits for them.
+    report_stall: &'a dyn Fn(Stall) -> Outlook,
+    pub polls: Polls,
     warnings: RefCell<Vec<(Site, Fault)>>,
     pub counter: Option<Counter>,
     /// The running thread, its line and its instruction.
@@ -161,7 +171,7 @@ impl<'a> Machine<'a> {
         memory: &'a Memory,
         params: &'a [u8],
         cluster: u64,
-        report_stall: &'a dyn Fn(bool) -> Outlook,
+        report_stall: &'a dyn Fn(Stall) -> Outlook,
     ) -> Self {
         let (block_size, ranks) = (volume(launch.block) as usize, volume(launch.cluster) as usize);
         let (count, warps_per_block, nothing) = (ranks * block_size, block_size.div_ceil(32), Clock::default());
@@ -213,10 +223,10 @@ impl<'a> Machine<'a> {
             cluster_barrier: ClusterBarrier::new(count),
             loads: VecDeque::new(),
             joins: Joins::default(),
-            flags: Flags::new(),
+            flags: Flags::default(),
             imports: Imports::new(),
             report_stall,
-            idle_polls: 0,
+            polls: Polls::default(),
             warnings: RefCell::default(),
             counter: launch.count.then(|| Counter::new(ranks * warps_per_block)),
             current: 0,

@@ -3,8 +3,9 @@
 //! Flags share slots by their address, so that a million atomics take no more memory than a thousand. Sharing only
 //! adds knowledge: it can hide a race, but never reports one that isn't there.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
+
+use rustc_hash::FxHashMap;
 
 use super::Machine;
 use super::access::Place;
@@ -54,7 +55,7 @@ pub struct Fences {
 }
 
 /// What has been released to each slot: for the block of some rank, or for the whole cluster.
-pub type Flags = BTreeMap<(usize, Option<usize>), (Union, Option<Clock>)>;
+pub type Flags = FxHashMap<(usize, Option<usize>), (Union, Option<Clock>)>;
 
 fn slot(place: Place) -> usize {
     (place.number() / 4 % SLOTS as u64) as usize
@@ -67,9 +68,9 @@ impl Machine<'_> {
             let me = &self.threads[self.current];
             let fenced = || me.ordering.as_ref()?.released[level as usize].as_ref();
             let Some(view) = (if releases(order) { Some(&me.view) } else { fenced() }) else { break };
-            // A release walks the whole clock. Waiting for another cluster must not use up patience sooner for that.
-            if level == Scope::Block && self.idle_polls == 0 {
-                self.toil += view.others.len() as u64 / 16;
+            // A release walks the whole clock and all imports. Waiting for another cluster must not cost more for that.
+            if level == Scope::Block && self.polls.idle == 0 {
+                self.toil += (view.others.len() / 16 + self.imports.len() / 2) as u64;
             }
             if level == Scope::Gpu {
                 if let Place::Global(_) = place {

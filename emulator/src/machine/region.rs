@@ -52,7 +52,7 @@ impl Region {
             Some(&(count, stride)) if count > 1 && stride > 0 && run > 0 => (count, stride * element),
             _ => UNUSED,
         });
-        axes.sort_by_key(|&(_, stride)| stride);
+        super::sort_few(&mut axes, |&(_, stride)| stride);
         // An axis whose steps leave no gap only makes the run longer.
         while axes[0] != UNUSED && axes[0].1 <= run {
             run += (axes[0].0 - 1) * axes[0].1;
@@ -91,6 +91,11 @@ impl Region {
             .rev()
             .take_while(|index| offset - index * stride < span)
             .find_map(|index| Some(index * packed + self.locate_among_runs(rank - 1, offset - index * stride, len)?))
+    }
+
+    /// Whether `address` lies between its first byte and its last, padding or not.
+    pub(crate) fn spans(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.span
     }
 
     /// How far `address` is from the nearest end of the region.

@@ -93,8 +93,9 @@ impl Shared {
         require!(
             offset + len <= size,
             OutOfBounds,
-            "{op} of {len} bytes at shared address {address:#x} (byte {}): the block has {size} bytes",
-            offset as i32
+            "{op} of {len} bytes at shared address {address:#x} (byte {}): the block has {size} bytes{}",
+            offset as i32,
+            if size == 0 { "; give the launch dynamic shared memory" } else { "" }
         );
         Ok(offset)
     }

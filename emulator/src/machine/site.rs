@@ -1,10 +1,11 @@
 //! A place in a kernel, small enough to keep with every access.
 
-use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::panic::Location;
 use std::ptr::NonNull;
 use std::sync::Mutex;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::fault::Line;
 
@@ -23,12 +24,15 @@ unsafe impl Sync for Site {}
 impl Site {
     /// The one site with these coordinates. Requests are counted by site, so two instructions need two columns.
     pub fn interned(file: &str, line: u32, column: u32) -> Self {
-        type Sites = BTreeMap<(u32, u32), Site>;
-        static FILES: Mutex<BTreeMap<&'static str, Sites>> = Mutex::new(BTreeMap::new());
-        let mut files = super::lock(&FILES);
-        let file: &'static str = files.get_key_value(file).map_or_else(|| &*String::from(file).leak(), |known| known.0);
-        *files.entry(file).or_default().entry((line, column)).or_insert_with(|| {
-            let spot: &'static Spot = Box::leak(Box::new((file, line, column)));
+        type Sites = FxHashMap<(usize, u32, u32), Site>;
+        static KNOWN: Mutex<(Vec<&'static str>, Sites)> = Mutex::new((Vec::new(), Sites::with_hasher(FxBuildHasher)));
+        let (files, sites) = &mut *super::lock(&KNOWN);
+        let number = files.iter().rposition(|&known| known == file).unwrap_or_else(|| {
+            files.push(String::from(file).leak());
+            files.len() - 1
+        });
+        *sites.entry((number, line, column)).or_insert_with(|| {
+            let spot: &'static Spot = Box::leak(Box::new((files[number], line, column)));
             Self(NonNull::from(spot).cast().map_addr(|address| address | 1))
         })
     }
@@ -73,23 +77,17 @@ impl From<Site> for Line {
     }
 }
 
-impl Ord for Site {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let key = |(file, line, column): Spot| (line, column, file);
-        if self.is(*other) { Ordering::Equal } else { key(self.spot()).cmp(&key(other.spot())) }
-    }
-}
-
-impl PartialOrd for Site {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
+impl Hash for Site {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let (_, line, column) = self.spot();
+        (line, column).hash(state);
     }
 }
 
 impl PartialEq for Site {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.is(*other) || self.cmp(other).is_eq()
+        self.is(*other) || self.spot() == other.spot()
     }
 }
 

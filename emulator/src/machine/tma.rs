@@ -56,6 +56,11 @@ impl Machine<'_> {
             "{op} from element {} of a row: a box must start at a multiple of 16 bytes",
             corner.at[0] as i32
         );
+        // A card may fault on the map's own address, even if the box lies wholly in the tensor.
+        if let Some(place) = self.memory.stray(map.address).filter(|_| !map.rows(corner.at).is_empty()) {
+            let detail = format!("{op} through a tensor map that starts at {:#x}: {place}", map.address);
+            return Err(Fault::new(Kind::OutOfBounds, detail));
+        }
         Ok(map)
     }
 

@@ -10,6 +10,7 @@ use super::param::Param;
 use super::space::Space;
 use super::special::Special;
 use super::storage::Storage;
+use super::target::Target;
 use super::tensor::Tensor;
 use crate::machine::fault::Line;
 use crate::machine::ordering::Strong;
@@ -18,7 +19,8 @@ use crate::machine::ordering::Strong;
 pub struct Program {
     /// What reports call the PTX.
     pub file: String,
-    pub target: String,
+    pub target_name: String,
+    pub target: Target,
     pub functions: Vec<Function>,
     pub entries: Vec<Entry>,
     pub variables: Vec<Variable>,
@@ -327,6 +329,8 @@ pub enum Op {
     Load(Transfer),
     Store(Transfer),
     Atomic(Box<Atomic>),
+    /// `discard`, of a line of 128 bytes.
+    Discard(Address),
     Fence(Strong),
     Barrier(Barrier),
     Collective(Box<Collective>),

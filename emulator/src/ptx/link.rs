@@ -41,10 +41,10 @@ impl Linked {
         let (functions, targets) = reach(&program, program.entries[entry].function)?;
         let shared = Layout::new(&program, &functions);
         let static_shared = shared.static_bytes;
-        let most = if program.target.ends_with('a') { limits::SHARED } else { limits::STATIC_SHARED };
+        let most = if program.target.is_specific { limits::SHARED } else { limits::STATIC_SHARED };
         if static_shared > most {
             let Function { name, line, .. } = &program.functions[functions[0]];
-            let (most, target) = (most >> 10, &program.target);
+            let (most, target) = (most >> 10, &program.target_name);
             let cause =
                 format!("`{name}` has {static_shared} bytes of shared variables, and {target} allows {most} KiB");
             return Err(Error::new(ErrorKind::TooLarge, &program.file, *line, cause));

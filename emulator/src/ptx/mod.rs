@@ -37,6 +37,7 @@ mod run;
 mod space;
 mod special;
 mod storage;
+mod target;
 mod tensor;
 
 pub use error::{Error, ErrorKind};

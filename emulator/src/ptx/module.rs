@@ -22,7 +22,15 @@ impl Module {
 
     /// The architecture that it was compiled for, such as `sm_90a`.
     pub fn target(&self) -> &str {
-        &self.0.target
+        &self.0.target_name
+    }
+
+    /// Refuses, as a driver would, a module that a card of this architecture (90 for sm_90) can't run.
+    pub fn check_card(&self, arch: u32) -> Result<(), Error> {
+        let Program { file, target, target_name, .. } = &*self.0;
+        let way_out = if target.arch > 90 { "compile it for sm_90a or older" } else { "set --target or OXGEMM_TARGET" };
+        let cause = || format!("it is for {target_name}, and the emulator plays a card of sm_{arch}: {way_out}");
+        if target.runs_on(arch) { Ok(()) } else { Err(Error::new(ErrorKind::Unsupported, file, 0, cause())) }
     }
 
     /// The names of its kernels, in order.

@@ -80,11 +80,38 @@ impl Address {
     }
 }
 
+/// Bytes or halves of a video instruction's operand, such as `.b0` or `.h32`.
+#[derive(Clone, Copy, Debug)]
+pub struct Selector {
+    /// The bytes of each part.
+    pub width: u32,
+    pub count: u32,
+    /// A part's number in each four bits, the last written being the lowest.
+    pub parts: u32,
+}
+
+impl Selector {
+    pub fn parse(name: &str) -> Option<Self> {
+        let (width, digits) =
+            name.strip_prefix('b').map(|rest| (1, rest)).or(name.strip_prefix('h').map(|rest| (2, rest)))?;
+        let is_part = |digit: char| digit.is_digit(8 / width);
+        let parts =
+            u32::from_str_radix(digits, 16).ok().filter(|_| digits.len() <= 4 && digits.chars().all(is_part))?;
+        Some(Self { width, count: digits.len() as u32, parts })
+    }
+
+    pub fn part(self, index: u32) -> u32 {
+        self.parts >> (4 * index) & 15
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Operand {
     Value(Value),
     /// `{a, b}`
     Vector(Vec<Value>),
+    /// `a.b0`
+    Part(Value, Selector),
     /// `a|b`
     Pair(Value, Value),
     /// `[address]`, or `[address, {coordinates}]`

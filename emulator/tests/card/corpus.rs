@@ -12,17 +12,8 @@ use crate::{checksum, mix, recorded};
 const TABLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/results/nsight-corpus.csv");
 
 /// The kernels whose counts are more than 2% off. docs/launch.md says why.
-const KNOWN_TO_DIFFER: [&str; 9] = [
-    "blocks,votes",
-    "calls,prints",
-    "calls,heap",
-    "calls_debug,calls",
-    "calls_debug,prints",
-    "calls_debug,heap",
-    "libraries,cluster_histogram",
-    "triton_matmul_sm80,matmul",
-    "triton_matmul_sm90,matmul",
-];
+const KNOWN_TO_DIFFER: [&str; 6] =
+    ["blocks,votes", "calls,prints", "calls,heap", "calls_debug,calls", "calls_debug,prints", "calls_debug,heap"];
 
 /// Bytes that are aligned as a card's allocations are.
 struct Array {

@@ -55,6 +55,22 @@ fn a_load_is_swizzled_and_gives_zeros_outside_the_tensor() {
 }
 
 #[test]
+fn a_map_may_not_start_before_its_tensor_even_if_the_box_lies_inside() {
+    let mut words = Words::new(|_| 0);
+    let (address, element) = (words.address() - 256, MapElement::Bits32);
+    let map = TensorMap { address, element, size: [64, 40], stride: 256, tile: [32, 8], swizzle: 128 };
+    let params = map.encode().unwrap().map(u64::to_ne_bytes);
+    let kernel = |_| {
+        init(1);
+        mbarrier_arrive_expect(FULL, TILE_BYTES);
+        tma_load(SHARED, params_address(), 0, 1, FULL, 0);
+        mbarrier_wait(FULL, 0);
+    };
+    let outcome = run_on(&launch(1, 1), &mut words, Use::InOut, params.as_flattened(), kernel);
+    assert_caught(outcome, OutOfBounds, "256 bytes before the start");
+}
+
+#[test]
 fn each_step_of_a_ring_of_one_stage_is_missed() {
     const EMPTY: u32 = FULL + 8;
     let kernel = |map| {

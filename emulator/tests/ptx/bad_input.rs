@@ -27,6 +27,10 @@ fn damage_gets_its_line_and_what_was_expected() {
         ("add.u32 %r0, %r1, , %r2;", "expected a name or a number, found `,`"),
         ("add.u32 1, %r1, %r2;", "expected a register of 32 bits, found a constant"),
         ("add.u64 %d0, %d1, %r2;", "expected a register of 64 bits, found a register of 32 bits"),
+        ("add.u32 %r0, %d1, %r2;", "expected a register of 32 bits, found a register of 64 bits"),
+        ("mov.u32 %d0, 1;", "expected a register of 32 bits, found a register of 64 bits"),
+        ("vadd4.u32.u32.u32 %r0, %r1.h10, %r2, %r3;", "expected selectors that fit"),
+        ("discard.global.L2 [%x], 64;", "expected a size of 128"),
         ("@%r0 ret;", "expected a predicate"),
         ("ld.global.u32 %r0, %x;", "expected an address in square brackets"),
         ("ld.global.u32 %r0, [%x;", "expected `]`, found `;`"),
@@ -57,6 +61,26 @@ fn damage_gets_its_line_and_what_was_expected() {
 }
 
 #[test]
+fn a_module_is_held_to_its_version_and_its_target() {
+    let built = |header: &str, body| text("", body).replace("8.3\n.target sm_90a", header);
+    for (header, body, words) in [
+        ("7.0 .target sm_90", "", "expected `.version` 7.8 or later for sm_90, found 7.0"),
+        ("8.0 .target sm_90", "wgmma.fence.sync.aligned;", "expected `.target sm_90a` for `wgmma.fence"),
+        ("8.0 .target sm_80", "barrier.cluster.arrive;", "expected `.target sm_90`"),
+        ("8.0 .target sm_75", "cp.async.commit_group;", "expected `.target sm_80`"),
+    ] {
+        refusal(&built(header, body), ErrorKind::Damaged, words);
+    }
+    refusal(&built("12.0 .target sm_90", ""), ErrorKind::Unsupported, "up to 9");
+    for (target, cards) in
+        [("sm_80", [true, true, true]), ("sm_90a", [false, true, false]), ("sm_100", [false, false, true])]
+    {
+        let module = Module::parse("k.ptx", &built(&format!("8.7 .target {target}"), "")).unwrap();
+        assert_eq!([80, 90, 100].map(|arch| module.check_card(arch).is_ok()), cards, "{target}");
+    }
+}
+
+#[test]
 fn a_file_as_editors_and_libraries_save_it_is_read() {
     let saved = format!("\u{feff}{}\0", text("/* naïve\n*/", "ret; // done").replace('\n', "\r\n"));
     let module = Module::parse("k.ptx", &saved).unwrap();
@@ -76,7 +100,7 @@ fn what_is_unknown_is_refused_by_name_even_where_no_thread_would_reach_it() {
         ("@%p0 tex.1d.v4.f32.s32 {%r0, %r1, %r2, %r3}, [image, {%t}];", "`tex.1d.v4.f32.s32`"),
         ("call outside;", "`outside` is called, but is not in the module"),
         ("ld.global.u32 %r0, [elsewhere];", "`elsewhere` is defined in another module"),
-        ("vshr.u32.u32.u32.wrap %r0, %r1.b0, %r2;", "`.b0`"),
+        ("vadd.u32.u32.u32.sat %r0.b0, %r1, %r2, %r3;", "`vadd.u32.u32.u32.sat`"),
         ("mov.u32 %r0, %pm0;", "`%pm0`"),
     ] {
         assert_refused(&text(items, &format!("ret;\n{body} // here\n")), ErrorKind::Unsupported, words);

@@ -95,6 +95,19 @@ fn a_long_loop_of_atomics_that_change_nothing_is_no_deadlock() {
 }
 
 #[test]
+fn a_loop_that_reads_an_unchanged_flag_is_a_deadlock_only_if_nothing_else_changes() {
+    let read = "again: ld.volatile.global.u32 %r1, [%x]; // here\n";
+    assert_caught(&launch(1, 1), &text("", &format!("{read} bra again;")), Kind::Deadlock, "waits for a change");
+    // The second block only waits, until the first has counted to its end.
+    let body = format!(
+        "mov.u32 %r2, %ctaid.x; xor.b32 %r2, %r2, 1; mov.u32 %r0, 0;
+        {read} add.u32 %r0, %r0, %r2; setp.eq.u32 %p0, %r1, 0; setp.lt.and.u32 %p0, %r0, 1200000, %p0; @%p0 bra again;
+        st.volatile.global.u32 [%x], 1;"
+    );
+    assert_eq!(words_of(&load(&text("", &body)), &launch(2, 1))[0], 1);
+}
+
+#[test]
 fn a_release_uses_up_patience_by_what_it_costs() {
     let mut launch = launch(1, 256);
     launch.patience = 100_000;

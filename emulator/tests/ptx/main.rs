@@ -5,6 +5,7 @@ mod calls;
 mod faults;
 mod lenient;
 mod memory;
+mod rare;
 mod tensor;
 mod warps;
 

@@ -21,8 +21,10 @@ pub fn read_whole(path: &Path) -> Result<(Vec<u8>, Vec<u8>)> {
         let size = element_bytes(descr).with_context(|| format!("its type {descr:.20} has no size"))?;
         let promised = dictionary.shape()?.into_iter().fold(size, u64::saturating_mul);
         ensure!(promised == there, "its header promises {promised} bytes of data, and {there} are there");
-        if descr.starts_with('>') || dictionary.is_column_major()? {
-            note!("{} is big-endian or stored by columns, and is passed as it is", path.display());
+        let way_out = "save `a.astype(a.dtype.newbyteorder('<'))` instead";
+        ensure!(!descr.starts_with('>'), "it is big-endian, and a card would read other numbers from it: {way_out}");
+        if dictionary.is_column_major()? {
+            note!("{} is stored by columns, and is passed as it is", path.display());
         }
     }
     HostMemory::require_room(there)?;

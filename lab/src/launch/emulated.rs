@@ -69,7 +69,9 @@ pub(super) fn run(job: &Job, backend: &Backend, watch: Watch, outcome: &mut Outc
 
 /// Refuses what the card that is played couldn't run, and what would take too long.
 fn admit(job: &Job, card: &Card, static_shared: u32, watch: Watch) -> Result<()> {
-    let Geometry { grid, block, shared_bytes, .. } = job.geometry;
+    job.module.check_card(card.arch).map_err(refusal)?;
+    let Geometry { grid, block, cluster, shared_bytes, .. } = job.geometry;
+    ensure!(card.arch >= 90 || cluster == [1; 3], "--cluster needs sm_90, and the {} is sm_{}", card.name, card.arch);
     let (shared, most) = (static_shared.saturating_add(shared_bytes), card.shared_per_block);
     ensure!(shared <= most, "a block needs {shared} bytes of shared memory, and the {} gives it {most}", card.name);
     let threads = volume(grid).saturating_mul(volume(block));

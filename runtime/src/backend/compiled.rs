@@ -10,7 +10,7 @@ use ::emulator::ptx::{self as front_end, ErrorKind, Module};
 use ::emulator::{Counts, Fault, Launch, Memory};
 use kernels_gpu::KernelInfo;
 
-use crate::{Error, Result, ptx};
+use crate::{Card, Error, Result, ptx};
 
 /// Which form of a kernel the emulator runs, where it has both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,7 @@ pub fn refusal(error: front_end::Error) -> Error {
 }
 
 pub(super) struct Compiled {
+    module: Module,
     kernel: front_end::Kernel,
     is_strict: bool,
     /// Hopper kernels multiply whole tiles of which TMA filled a part, and drop the rest of the result. Only their
@@ -60,23 +61,30 @@ pub(super) struct Compiled {
 impl Compiled {
     /// As on a card, a kernel is loaded once, so its variables last.
     pub fn of(kernel: &'static KernelInfo) -> Result<Self> {
-        static LOADED: Mutex<BTreeMap<usize, front_end::Kernel>> = Mutex::new(BTreeMap::new());
+        static LOADED: Mutex<BTreeMap<usize, (Module, front_end::Kernel)>> = Mutex::new(BTreeMap::new());
         let (key, foreign) = (ptr::from_ref(kernel).addr(), ptx::foreign(kernel));
         let leaves_undefined = foreign.is_none() && kernel.needs.arch == 90;
         let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
-        let kernel = match loaded.get(&key) {
+        let (module, kernel) = match loaded.get(&key) {
             Some(known) => known,
             None => {
                 let file = foreign.map_or_else(|| format!("{}.ptx", kernel.name), |foreign| foreign.file.to_owned());
-                let module = Module::parse(&file, ptx::for_kernel(kernel)?);
-                loaded.entry(key).or_insert(module.and_then(|module| module.kernel(kernel.name)).map_err(refusal)?)
+                let module = Module::parse(&file, ptx::for_kernel(kernel)?).map_err(refusal)?;
+                let entry = module.kernel(kernel.name).map_err(refusal)?;
+                loaded.entry(key).or_insert((module, entry))
             }
         };
         Ok(Self {
+            module: module.clone(),
             kernel: kernel.clone(),
             is_strict: foreign.is_none_or(|foreign| foreign.is_strict),
             leaves_undefined,
         })
+    }
+
+    /// Refuses PTX for a later card.
+    pub fn on(self, card: &Card) -> Result<Self> {
+        self.module.check_card(card.arch).map_err(refusal).map(|()| self)
     }
 
     /// Each parameter starts a word of `words`, as for the driver.

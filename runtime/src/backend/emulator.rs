@@ -193,7 +193,7 @@ impl Emulator {
         let mut params = launch.bind(arguments)?;
         let bytes = params.bytes();
         let outcome = if self.runs_ptx(launch) {
-            Compiled::of(kernel)?.run(emulated, memory, bytes)
+            Compiled::of(kernel)?.on(card)?.run(emulated, memory, bytes)
         } else {
             // SAFETY: the kernel reads the parameter only if it is of the announced type.
             emulated

@@ -1,4 +1,4 @@
-//! The video instructions in the forms that CUDA's intrinsics and CUB use: whole registers, with no byte selectors.
+//! The video instructions, on whole registers. The loader deals with their selectors.
 
 use super::Type::*;
 use super::types::{extend, saturate};

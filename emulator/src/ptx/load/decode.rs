@@ -36,7 +36,10 @@ impl Parser<'_> {
             }
             (Err(error), _) => Err(error),
             (_, Err(error)) => Err(Box::new(error.about(&name()))),
-            (Ok(_), Ok(Some(()))) => Ok(()),
+            (Ok(_), Ok(Some(()))) => self.program.target.lacks(opcode, modifiers).map_or(Ok(()), |needed| {
+                let found = &self.program.target_name;
+                Err(self.damaged(format!("expected `.target {needed}` for `{:.200}`, found {found}", name())))
+            }),
         }
     }
 
@@ -54,6 +57,9 @@ impl Parser<'_> {
             "alloca" | "stacksave" | "stackrestore" => Self::stack,
             "ld" | "ldu" | "st" => Self::transfer,
             "atom" | "red" => Self::atomic,
+            "discard" => Self::discard,
+            "lop3" if modifiers.len() > 1 => Self::table_with_predicate,
+            _ if operands.iter().any(|operand| matches!(operand, Operand::Part(..))) => Self::video,
             "fence" | "membar" => Self::fence,
             "prefetch" | "prefetchu" | "applypriority" | "createpolicy" | "nanosleep" | "pmevent" => Self::hint,
             "bar" | "barrier" if !modifiers.contains(&"warp") => Self::barrier,
@@ -73,6 +79,10 @@ impl Parser<'_> {
         for ((reg, source), &ty) in from.iter_mut().zip(sources).zip(arith.sources()) {
             *reg = self.input(source, ty)?;
         }
+        if opcode != "cvt" {
+            self.no_wider(result, arith.result().bits())?;
+            sources.iter().zip(arith.sources()).try_for_each(|(source, ty)| self.no_wider(source, ty.bits()))?;
+        }
         if let Operand::Value(Value { bits: bits @ 1.., .. }) = *result {
             arith = arith.into_register(bits.into());
         }
@@ -84,10 +94,40 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// `lop3.or` and `lop3.and`, which also combine a predicate with whether the result has any bit set.
+    fn table_with_predicate(&mut self, _: &str, mut modifiers: Modifiers, operands: &[Operand]) -> Parsed<Option<()>> {
+        let (Some(combine), true, Some(())) =
+            (modifiers.one_of(&["or", "and"]), modifiers.has("b32"), modifiers.done())
+        else {
+            return Ok(None);
+        };
+        let [results, a, b, c, table, other] = self.exactly(operands)?;
+        let ([result, predicate], other) = (self.outputs(results, 32)?, self.input(other, Type::Pred)?);
+        let mut from = [Reg::SINK; 4];
+        for (reg, source) in from.iter_mut().zip([a, b, c, table]) {
+            *reg = self.input(source, Type::B32)?;
+        }
+        let (bits, zero) = (self.compute("lop3.b32", from)?, self.preset(Base::Zero, 0)?);
+        let any = self.compute(&format!("setp.ne.{combine}.b32"), [bits, zero, other, Reg::SINK])?;
+        [(result, bits), (predicate, any)].into_iter().for_each(|(to, from)| self.emit("mov", Op::Move { to, from }));
+        Ok(Some(()))
+    }
+
+    /// Emits one step of an instruction that is made of several, and gives the new register that holds its result.
+    pub fn compute(&mut self, name: &str, from: [Reg; 4]) -> Parsed<Reg> {
+        let words: Vec<_> = name.split('.').collect();
+        let (arith, to) = (arith::decode(words[0], &words[1..]).expect("it is known"), self.new_registers(1)?);
+        self.emit("arithmetic", Op::Arith { arith, to, from });
+        Ok(to)
+    }
+
     fn mov(&mut self, _: &str, mut modifiers: Modifiers, operands: &[Operand]) -> Parsed<Option<()>> {
         let lanes = modifiers.lanes();
         let (Some((ty, bits)), Some(())) = (modifiers.ty(), modifiers.done()) else { return Ok(None) };
         let [to, from] = self.exactly(operands)?;
+        if bits > 8 {
+            self.no_wider(to, bits).and_then(|()| self.no_wider(from, bits))?;
+        }
         let part = |parts: &[Value]| match (bits, parts.len()) {
             (16, 2) | (32, 4) => Ok(Type::B8),
             (32, 2) | (64, 4) => Ok(Type::B16),

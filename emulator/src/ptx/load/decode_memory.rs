@@ -133,6 +133,17 @@ impl Parser<'_> {
         Ok(Some(()))
     }
 
+    pub fn discard(&mut self, _: &str, mut modifiers: Modifiers, operands: &[Operand]) -> Parsed<Option<()>> {
+        modifiers.has("global");
+        let (true, Some(())) = (modifiers.has("L2"), modifiers.done()) else { return Ok(None) };
+        let [line, size] = self.exactly(operands)?;
+        if self.elements(size, 1)?[0].constant != Some(128) {
+            return Err(self.damaged("expected a size of 128".into()));
+        }
+        self.emit("discard", Op::Discard(self.place(line, Space::Global)?.1));
+        Ok(Some(()))
+    }
+
     pub fn fence(&mut self, _: &str, mut modifiers: Modifiers, operands: &[Operand]) -> Parsed<Option<()>> {
         let order = modifiers.find(order).unwrap_or(Ordering::AcqRel);
         modifiers.one_of(&["sync_restrict::shared::cta", "sync_restrict::shared::cluster"]);

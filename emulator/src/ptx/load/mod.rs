@@ -6,6 +6,7 @@ mod body;
 mod decode;
 mod decode_memory;
 mod decode_sync;
+mod decode_video;
 mod expression;
 mod function;
 mod lexer;
@@ -23,6 +24,7 @@ use super::error::{Error, ErrorKind};
 use super::heap::Heap;
 use super::limits;
 use super::space::Space;
+use super::target::{Target, least_version};
 
 type Parsed<T = ()> = Result<T, Box<Error>>;
 
@@ -99,16 +101,22 @@ impl<'a> Parser<'a> {
         if !self.eat_dotted("version") {
             return Err(self.expected("`.version`, with which PTX begins"));
         }
-        if !matches!(self.lexer.token, Token::Number(text) if text.contains('.') && text.parse::<f32>().is_ok()) {
-            return Err(self.expected("a version such as 8.0"));
-        }
+        let Token::Number(text) = self.lexer.token else { return Err(self.expected("a version such as 8.0")) };
+        let version = text.split_once('.').and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()));
+        let version: (u32, u32) = version.ok_or_else(|| self.expected("a version such as 8.0"))?;
         self.lexer.advance();
         if !self.eat_dotted("target") {
             return Err(self.expected("`.target`"));
         }
         let names = self.list(|parser| parser.word("a target such as sm_80"))?;
-        let target = names.into_iter().find(|name| name.starts_with("sm_") || name.starts_with("compute_"));
-        self.program.target = target.ok_or_else(|| self.damaged("expected a target such as sm_80".into()))?.to_owned();
+        let target = names.into_iter().find_map(|name| Some((name, Target::parse(name)?)));
+        let (name, target) = target.ok_or_else(|| self.damaged("expected a target such as sm_80".into()))?;
+        (self.program.target_name, self.program.target) = (name.to_owned(), target);
+        if let Some((major, minor)) = least_version(name).filter(|&least| version < least) {
+            return Err(self.damaged(format!("expected `.version` {major}.{minor} or later for {name}, found {text}")));
+        } else if version.0 > 9 {
+            return Err(self.unsupported(format!("`.version {text}`: the emulator knows PTX up to 9")));
+        }
         if !self.eat_dotted("address_size") {
             return Err(self.expected("`.address_size 64`"));
         }

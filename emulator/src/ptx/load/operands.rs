@@ -6,7 +6,7 @@ use super::scope::{Shape, Symbol};
 use super::{Parsed, Parser};
 use crate::ptx::arith::Type;
 use crate::ptx::code::{Base, Op};
-use crate::ptx::operand::{Address, Form, Operand, Reg, Value};
+use crate::ptx::operand::{Address, Form, Operand, Reg, Selector, Value};
 use crate::ptx::space::Space;
 use crate::ptx::special::Special;
 
@@ -42,6 +42,12 @@ impl<'a> Parser<'a> {
             return Ok(Operand::Vector((0..shape.lanes).map(|index| lane(first, shape, index)).collect()));
         }
         let value = self.value()?;
+        if let Token::Dotted(name) = self.lexer.token
+            && let Some(selector) = Selector::parse(name)
+        {
+            self.lexer.advance();
+            return Ok(Operand::Part(value, selector));
+        }
         Ok(if self.eat("|") { Operand::Pair(value, self.value()?) } else { Operand::Value(value) })
     }
 
@@ -89,11 +95,7 @@ impl<'a> Parser<'a> {
         };
         self.lexer.advance();
         match self.find(name)? {
-            Some(Symbol::Register(reg, Shape { bits, lanes: 1 })) => match self.lexer.token {
-                Token::Dotted(part) if matches!(part.as_bytes(), [b'b' | b'h', b'0'..=b'7', ..]) => Err(self
-                    .unsupported(format!("the emulator doesn't know the selector `.{part:.8}` of video instructions"))),
-                _ => Ok(register(reg, bits)),
-            },
+            Some(Symbol::Register(reg, Shape { bits, lanes: 1 })) => Ok(register(reg, bits)),
             Some(Symbol::Register(first, shape)) => Ok(lane(first, shape, self.axis(shape.lanes)?)),
             Some(Symbol::Variable { space, base, mut offset, element, .. }) => {
                 if self.eat("[") {
@@ -182,6 +184,17 @@ impl<'a> Parser<'a> {
         let name = |bits| if bits == 1 { "a predicate".to_owned() } else { format!("a register of {bits} bits") };
         let found = if value.form == Form::Register { name(width) } else { "a constant".to_owned() };
         Err(self.damaged(format!("expected {}, found {found}", name(bits))))
+    }
+
+    /// For the instructions that take only registers of their type's own width.
+    #[inline(never)]
+    pub fn no_wider(&self, operand: &Operand, bits: u32) -> Parsed {
+        match *operand {
+            Operand::Value(Value { bits: width, .. }) if u32::from(width) > bits && bits > 1 => {
+                Err(self.damaged(format!("expected a register of {bits} bits, found a register of {width} bits")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The operands, which must be `N`.

@@ -10,6 +10,10 @@ mod printf;
 mod step;
 mod warp;
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 pub use self::console::Console;
 use self::converge::Parked;
 use self::step::Stop;
@@ -46,6 +50,8 @@ struct Thread {
     /// What it is counted for in [`Cluster::stack_bytes`].
     stack_bytes: usize,
     tensor: tensor::State,
+    /// A hash of its registers and local memory, after its last turn in a stall.
+    stalled_as: u64,
 }
 
 struct Cluster<'k, 'm> {
@@ -67,6 +73,10 @@ pub fn run_cluster(machine: Machine, kernel: &Linked, dynamic_shared: u32, conso
         let thread = &mut threads[current];
         let exited = cluster.turn(thread).map_err(|fault| cluster.blame(fault, thread))?;
         cluster.machine.end_turn(exited)?;
+        if cluster.machine.polls.is_stalled() {
+            let state = FxBuildHasher.hash_one((&thread.regs, &thread.local));
+            cluster.machine.polls.has_moved |= std::mem::replace(&mut thread.stalled_as, state) != state;
+        }
         if exited {
             cluster.stack_bytes -= std::mem::take(thread).stack_bytes;
         }

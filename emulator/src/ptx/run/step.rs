@@ -109,6 +109,7 @@ impl<'k> Cluster<'k, '_> {
             Op::Load(ref load) => self.load(load, regs, local)?,
             Op::Store(ref store) => self.store(store, regs, local)?,
             Op::Atomic(ref atomic) => self.atomic(atomic, regs)?,
+            Op::Discard(line) => self.machine.discard(line.get(regs))?,
             Op::Fence(strong) if self.machine.keeps_sync() => self.machine.fence(strong.order, strong.scope),
             Op::Barrier(ref barrier) => return self.barrier(barrier, regs, stage),
             Op::Collective(ref collective) => return self.collective(collective, regs, stage),

@@ -88,13 +88,8 @@ fn load(out: Out<Handle>, file: &str, image: &[u8]) -> Outcome {
         ));
     }
     let ptx = ptx::Module::parse(file, &String::from_utf8_lossy(image)).map_err(refusal)?;
-    let ((played, name, ..), target) = (settings()?.card, ptx.target());
-    let arch = target.trim_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap_or(0);
-    if arch > played || target.ends_with('a') && arch != played {
-        let reason =
-            format!("{file} is for {target}, and the emulator plays the {name} (sm_{played}): set OXGEMM_TARGET");
-        return Err(refuse(InvalidPtx, reason));
-    }
+    ptx.check_card(settings()?.card.0).map_err(|error| refuse(InvalidPtx, error))?;
+    let arch = ptx.target().trim_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap_or(0);
     out.set(state().insert(Module { ptx, arch, functions: BTreeMap::new(), globals: Vec::new() }))
 }
 
