@@ -1,8 +1,8 @@
 //! A product with an *epilogue*: a function that turns each finished f32 sum into an element of the output.
 //!
 //! An [`Epilogue`] is compiled into a set of [`Kernels`]. The [`pass`] follows any product on any card, and
-//! the [`fused`] kernels multiply too. The library's
-//! own epilogue is [`activation::Layer`], and a user's is compiled in the user's crate.
+//! the [`fused`] kernels multiply too. The library's own epilogue is [`activation::Layer`], and a user's is compiled in
+//! the user's crate.
 
 pub mod activation;
 mod epilogue;
@@ -40,7 +40,10 @@ pub struct Kernels {
 /// may be left out, add Hopper's fused kernels for a single product and for a gated pair.
 #[macro_export]
 macro_rules! epilogue {
-    ($(#[$doc:meta])* $vis:vis static $name:ident = $epilogue:ty, $prefix:literal $(, single: [$($single:ident),*])? $(, gated: [$($gated:ident),*])? $(;)?) => {
+    (
+        $(#[$doc:meta])* $vis:vis static $name:ident = $epilogue:ty, $prefix:literal
+        $(, single: [$($single:ident),*])? $(, gated: [$($gated:ident),*])? $(;)?
+    ) => {
         $(#[$doc])*
         #[allow(missing_docs)]
         $vis static $name: $crate::gemm::linear::Kernels = {
@@ -55,10 +58,15 @@ macro_rules! epilogue {
             }
             let operands = <$epilogue as __linear::Epilogue>::OPERANDS;
             assert!(operands.len() <= __linear::MOST_OPERANDS, "an epilogue has at most four operands");
-            __linear::Kernels { apply: <$epilogue as __linear::Epilogue>::apply, operands, passes: [&__PASS, &__PASS_SM90], fused: [
-                &[$($($crate::fused_members!(single $epilogue, $prefix, $single)),*)?],
-                &[$($($crate::fused_members!(gated $epilogue, $prefix, $gated)),*)?],
-            ] }
+            __linear::Kernels {
+                apply: <$epilogue as __linear::Epilogue>::apply,
+                operands,
+                passes: [&__PASS, &__PASS_SM90],
+                fused: [
+                    &[$($($crate::fused_members!(single $epilogue, $prefix, $single)),*)?],
+                    &[$($($crate::fused_members!(gated $epilogue, $prefix, $gated)),*)?],
+                ],
+            }
         };
     };
 }

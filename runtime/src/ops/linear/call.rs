@@ -111,7 +111,8 @@ impl Call {
         let ((count, has_ours), declared) = (self.supplied, self.epilogue.0.operands.len());
         if has_ours || self.activation.is_some() || KEPT.iter().any(|&place| self.tensors[place].is_some()) {
             return Err(Error::input(
-                "your own epilogue takes the place of the bias, the activation, the residual and what is kept; leave those out",
+                "your own epilogue takes the place of the bias, the activation, the residual and what is kept; \
+                 leave those out",
             ));
         }
         if count != declared || self.tensors[FIRST_OPERAND + declared..].iter().any(Option::is_some) {

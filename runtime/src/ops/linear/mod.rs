@@ -1,4 +1,6 @@
-//! A linear layer: activation(x·weightᵀ + bias) ∘ (x·upᵀ) + residual, of which all but the first product may be left out.
+//! A linear layer: activation(x·weightᵀ + bias) ∘ (x·upᵀ) + residual.
+//!
+//! All but the first product may be left out.
 
 mod call;
 mod fused;

@@ -119,13 +119,9 @@ impl<'a, E: Epilogue, B: Pair> Staged<'a, E, B> {
             let (to, [rows, cols]) = (self.p.finish.kept[which], self.p.finish.size);
             if E::IS_BUILT_IN && to.is_there() {
                 let matrix = Matrix { data: to.data, rows, cols, row_stride: to.strides[0], col_stride: 1 };
-                let (to, width) =
-                    (Output { matrix, dtype: B::In::DTYPE, alpha: 1.0, beta: 0.0 }, 2 * self.count(chunk));
-                self.put(self.p.banks.kept, Self::pack(|i| kept(&elements[i], which))).send_rows(
-                    &to,
-                    self.corner(chunk),
-                    width as u32,
-                );
+                let to = Output { matrix, dtype: B::In::DTYPE, alpha: 1.0, beta: 0.0 };
+                let staged = self.put(self.p.banks.kept, Self::pack(|i| kept(&elements[i], which)));
+                staged.send_rows(&to, self.corner(chunk), 2 * self.count(chunk) as u32);
             }
         }
     }
@@ -199,7 +195,7 @@ impl<E: Epilogue, B: Pair> Store for Staged<'_, E, B> {
                 self.parking(nth, lane).write(0, from_fn(|i| self.sum(sums, self.chunks() - 1, 4 * nth + i)));
             }
         }
-        // Registers can't be indexed, so each chunk is moved to those of the first, and one copy of the code serves all.
+        // Registers can't be indexed, so each chunk is moved to the first one's. One copy of the code then serves all.
         let (mut work, mut next) = (self.select::<0>(sums), thread::opaque(0));
         loop {
             thread::keep_rolled();
