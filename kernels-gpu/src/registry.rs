@@ -77,7 +77,12 @@ const BATCHES: Rows = &[
     family!(hopper::batch::family::FAMILY),
 ];
 
-static FP8: Rows = &[&[&gemm::fp8::widening::KERNEL.info], gemm::fp8::quantize::KERNELS];
+static FP8: Rows = &[
+    &[&gemm::fp8::widening::KERNEL.info, &gemm::fp8::pack::KERNEL.info],
+    family!(hopper::fp8::plain::FAMILY),
+    family!(hopper::fp8::grouped::FAMILY),
+    gemm::fp8::quantize::KERNELS,
+];
 
 static LINEAR: Rows = {
     use crate::gemm::linear::LAYER;

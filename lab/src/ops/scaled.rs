@@ -164,6 +164,9 @@ impl Workload for Scaled {
             "m=17,n=130,k=141,scales=block,scales_by_columns,spacing=strided,layout=tt,by_columns,data=integers",
             "m=70,n=70,k=260,scales=block,out=f16,bias=f16,target=sm_70",
             "m=20,n=24,k=144,scales=row,layout=tn,target=sm_80",
+            "m=264,n=520,k=656,scales=block,scales_by_columns,sms=2,bias=f32",
+            "m=260,n=264,k=400,scales=row,fast,sms=2,data=integers",
+            "m=20,n=72,k=2064,scales=block,out=f32,bias=f32",
             "m=1,n=1,k=1",
             "m=8,n=4,k=0,scales=block,bias=bf16",
             "m=0",
@@ -172,6 +175,9 @@ impl Workload for Scaled {
             "m=100,n=136,k=256,offsets=70/-5/30/999,scales=block,spacing=padded",
             "m=9,n=8,k=32,offsets=0/0,out=f32",
             "m=9,n=8,k=32,offsets=",
+            "m=300,n=264,k=656,offsets=0/150/151/290,scales=block,out=f16,bias=f32,sms=2",
+            "m=90,n=40,k=272,groups=40,fast,data=integers,out=f32,layout=nn,sms=1",
+            "m=50,n=21,k=64,groups=2,scales=row,spacing=odd",
             "m=40,n=9,k=33,groups=3,layout=nn,spacing=odd,target=sm_80",
         ];
         if on_gpu {

@@ -40,6 +40,12 @@ impl Scales {
         let within = u64::from(line >> self.line_bits) * self.line_stride + u64::from(step) * self.step_stride;
         self.data.at(u64::from(group) * self.group_stride + within)
     }
+
+    /// The same for A's, which have no groups and serve one line each.
+    #[inline]
+    pub fn of_line(&self, line: u32, step: u32) -> Global<f32> {
+        self.data.at(u64::from(line) * self.line_stride + u64::from(step) * self.step_stride)
+    }
 }
 
 /// A number to add to each column.
@@ -80,6 +86,15 @@ pub struct Factors {
     pub formats: [Format; 2],
 }
 
+impl Factors {
+    /// Holds their place in a parameter until the addresses are known.
+    pub const UNSET: Self = Self {
+        scales: [Scales { data: Global::new(0), line_stride: 0, step_stride: 0, group_stride: 0, line_bits: 0 }; 2],
+        bias: Bias { data: Global::new(0), stride: 0, dtype: DType::F32 },
+        formats: [Format::E4m3; 2],
+    };
+}
+
 /// A division of A's rows among several Bs.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -115,13 +130,13 @@ impl Groups {
 
 /// An element of a type that is known only now.
 #[inline]
-pub(super) fn read_bits(place: Global<u8>, dtype: DType) -> u32 {
+fn read_bits(place: Global<u8>, dtype: DType) -> u32 {
     if dtype.size() == 4 { place.cast().read(0) } else { place.cast::<u16>().read(0).into() }
 }
 
 /// Its value.
 #[inline]
-pub(super) fn widen(bits: u32, dtype: DType) -> f32 {
+pub(in crate::gemm) fn widen(bits: u32, dtype: DType) -> f32 {
     match dtype {
         DType::F16 => F16(bits as u16).to_f32(),
         DType::Bf16 => Bf16(bits as u16).to_f32(),

@@ -85,7 +85,7 @@ fn widening(p: &Widening) {
     let (row, col, is_used) = (top + warp / 2 * 32, left + warp % 2 * 32 + lane, group < p.groups.count);
     let mut sums = [0.0; 32];
     for step in 0..if is_used { a.cols.div_ceil(STEP) } else { 0 } {
-        let row_scale = scales[0].at(0, (row + lane).min(end - 1), step).read(0);
+        let row_scale = scales[0].of_line((row + lane).min(end - 1), step).read(0);
         let col_scale = scales[1].at(group, col.min(b.rows - 1), step).read(0);
         load(&a, formats[0], [top, step * STEP], tiles[0]);
         load(&b, formats[1], [left, step * STEP], tiles[1]);

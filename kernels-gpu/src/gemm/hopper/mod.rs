@@ -18,6 +18,8 @@ mod direct;
 pub mod epilogue;
 pub(super) mod exchange;
 pub mod family;
+#[doc(hidden)]
+pub mod fp8;
 pub(super) mod mainloop;
 pub(in crate::gemm) mod member;
 mod narrow;

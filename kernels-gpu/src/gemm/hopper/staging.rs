@@ -201,7 +201,8 @@ impl Chunk {
         }
     }
 
-    fn staged(&self, [row, col]: [u32; 2]) -> f32 {
+    /// An f32 that has been staged.
+    pub fn staged(&self, [row, col]: [u32; 2]) -> f32 {
         self.buffer.at(swizzle::offset(row, col * 4)).cast::<f32>().read(0)
     }
 }

@@ -2,16 +2,15 @@
 
 use kernels_gpu::device::Global;
 use kernels_gpu::gemm::fp8::Format;
-use kernels_gpu::gemm::fp8::quantize::{self, Array, COLUMNS, Cut, MOST_THREADS, PIECE, PIECES, Pass, Quantize};
+use kernels_gpu::gemm::fp8::quantize::{
+    self, Array, COLUMNS, Cut, MOST_THREADS, PIECE, PIECES, Pass, Quantize, THREADS,
+};
 use kernels_gpu::layout::Divisor;
 
 use super::{Call, Problem};
 use crate::op::{Effort, Kind, Plannable, Tensor};
 use crate::plan::{Arguments, Launch, Plan, Role, Setting};
 use crate::{Card, DType, Error, Result};
-
-/// The threads of a block, unless a team has more.
-const THREADS: u32 = 256;
 
 /// A tensor of four axes at an operand's address, or else at its own offset into the scratch memory.
 #[derive(Clone, Copy)]

@@ -17,12 +17,15 @@ impl Plannable for Problem {
         self.call
     }
 
-    fn plans(&self, (): (), card: &Card, _best_only: bool) -> Result<Vec<Plan>> {
+    fn plans(&self, (): (), card: &Card, best_only: bool) -> Result<Vec<Plan>> {
         if self.call.out.extents().contains(&0) {
             return Ok(vec![Plan::new("nothing")]);
         }
         let mut plans = vec![self.widening(card)];
         let excess = plans[0].launches[0].excess(card).unwrap_or_default();
+        if card.has(90) && self.shape()[2] > 0 && self.group_count() > 0 {
+            plans.extend(if self.call.offsets.is_some() { self.grouped(card) } else { self.hopper(card, best_only) });
+        }
         plans.retain(|plan| plan.launches.iter().all(|launch| launch.fits(card)));
         if plans.is_empty() {
             return Err(Error::lacking(format!("the {} can't multiply {}: that {excess}", card.name, self.sizes())));

@@ -10,7 +10,7 @@ mod rounding;
 
 use self::piece::Piece;
 use super::Format;
-use crate::device::float::DType;
+use crate::device::float::{self, DType};
 use crate::device::{Global, Plain, Shared, thread, warp};
 use crate::layout::Divisor;
 use crate::{KernelInfo, Needs, kernel};
@@ -21,7 +21,9 @@ pub const PIECE: u32 = 8;
 pub const PIECES: u32 = 4;
 /// The width of a cell in which each column has its own scale.
 pub const COLUMNS: u32 = 64;
-/// The most threads in a block, and so in a team.
+/// The threads of a block, unless a team has more.
+pub const THREADS: u32 = 256;
+/// The most in a team whose cell has one scale.
 pub const MOST_THREADS: u32 = 1024;
 
 /// What a launch does with each cell.
@@ -148,15 +150,15 @@ fn quantize<const N: usize>(p: &Quantize, on_hopper: bool) {
     let (rest, down) = p.cuts[0].cells.divide(rest);
     let (outer, inner) = p.inner.divide(rest);
     let ([block_row, top, rows], [block_col, left, cols]) = (p.cuts[0].find(down), p.cuts[1].find(across));
-    let pieces: [Piece; PIECES as usize] = core::array::from_fn(|i| {
+    let piece = |member: u32, i: usize| {
         let (row, piece) = p.across.divide(member + ((i as u32) << p.team_bits));
         let len = if is_used && row < rows { cols.saturating_sub(piece * PIECE).min(PIECE) } else { 0 };
         Piece { row, col: piece * PIECE, len }
-    });
+    };
     if on_hopper {
         thread::follow_previous_kernel();
     }
-    let numbers = piece::read(p, p.x.at([outer, inner, top, left]), &pieces);
+    let numbers = piece::read(p, p.x.at([outer, inner, top, left]), &core::array::from_fn(|i| piece(member, i)));
 
     // With several scales, all of a thread's pieces lie above each other.
     let own_col = member % (COLUMNS / PIECE) * PIECE;
@@ -182,36 +184,41 @@ fn quantize<const N: usize>(p: &Quantize, on_hopper: bool) {
         }
     }
     if matches!(p.pass, Pass::Whole | Pass::Values) {
-        let (corner, reciprocals) = (p.values.at([outer, inner, top, left]), scales.map(|scale| 1.0 / scale));
-        for (piece, numbers) in pieces.iter().zip(&numbers) {
+        let (corner, reciprocals) = (p.values.at([outer, inner, top, left]), scales.map(float::reciprocal));
+        for (nth, numbers) in numbers.iter().enumerate() {
             let scaled = core::array::from_fn(|i| rounding::divide(numbers[i], scales[i % N], reciprocals[i % N]));
-            piece.write(p, corner, rounding::to_fp8(scaled, p.format, on_hopper));
+            // Finding the piece again spares the registers that it would have held.
+            piece(thread::opaque(member), nth).write(p, corner, rounding::to_fp8(scaled, p.format, on_hopper));
         }
     }
 }
 
-const fn needs(arch: u32) -> Needs {
-    Needs { arch, shared_bytes: MOST_THREADS / 32 * COLUMNS * 4, ..Needs::threads(MOST_THREADS) }
+const fn for_blocks(arch: u32) -> Needs {
+    Needs { arch, shared_bytes: MOST_THREADS / 32 * 4, ..Needs::threads(MOST_THREADS) }
+}
+
+const fn for_columns(arch: u32) -> Needs {
+    Needs { arch, threads: THREADS, min_blocks: 3, shared_bytes: THREADS / 32 * COLUMNS * 4 }
 }
 
 kernel! {
     /// For any card.
-    pub static BLOCKS: Kernel<Quantize> = |p| quantize::<1>(p, false), "quantize_blocks", needs(70)
+    pub static BLOCKS: Kernel<Quantize> = |p| quantize::<1>(p, false), "quantize_blocks", for_blocks(70)
 }
 
 kernel! {
     /// For blocks of one column.
-    pub static BY_COLUMNS: Kernel<Quantize> = |p| quantize::<8>(p, false), "quantize_columns", needs(70)
+    pub static BY_COLUMNS: Kernel<Quantize> = |p| quantize::<8>(p, false), "quantize_columns", for_columns(70)
 }
 
 kernel! {
     /// For Hopper.
-    pub static BLOCKS_SM90: Kernel<Quantize> = |p| quantize::<1>(p, true), "quantize_blocks_sm90", needs(90)
+    pub static BLOCKS_SM90: Kernel<Quantize> = |p| quantize::<1>(p, true), "quantize_blocks_sm90", for_blocks(90)
 }
 
 kernel! {
     /// For blocks of one column, on Hopper.
-    pub static BY_COLUMNS_SM90: Kernel<Quantize> = |p| quantize::<8>(p, true), "quantize_columns_sm90", needs(90)
+    pub static BY_COLUMNS_SM90: Kernel<Quantize> = |p| quantize::<8>(p, true), "quantize_columns_sm90", for_columns(90)
 }
 
 /// All of them.

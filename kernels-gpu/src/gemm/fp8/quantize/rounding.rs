@@ -10,7 +10,8 @@ pub fn finite(x: f32) -> f32 {
 
 /// The scale that makes `most` the format's largest number. It is never so small that it has no reciprocal.
 pub fn scale_for(most: f32, format: Format) -> f32 {
-    (most / if format == Format::E4m3 { 448.0 } else { 57344.0 }).max(f32::MIN_POSITIVE)
+    let (largest, reciprocal) = if format == Format::E4m3 { (448.0, 1.0 / 448.0) } else { (57344.0, 1.0 / 57344.0) };
+    divide(most, largest, reciprocal).max(f32::MIN_POSITIVE)
 }
 
 /// `x / scale`, in three instructions. The correction matters: quotients of 16-bit numbers often lie exactly between

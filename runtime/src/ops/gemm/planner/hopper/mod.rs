@@ -3,6 +3,7 @@
 mod choice;
 mod cost;
 mod division;
+mod other;
 mod split;
 mod thin;
 mod traffic;
@@ -13,6 +14,7 @@ use kernels_gpu::gemm::wgmma::{BOX, TILE, WGMMA_BF16, WGMMA_F16, Wgmma};
 use kernels_gpu::layout::TileOrder;
 
 use self::choice::Choice;
+pub(crate) use self::other::plans_of_member;
 pub(crate) use self::split::split;
 use self::thin::thin;
 use super::{Launch, Plan, Product, View};
