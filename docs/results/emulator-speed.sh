@@ -12,7 +12,7 @@ measure() {
 
 processor=$(sed -n '/^model name/{s/.*: //p;q}' /proc/cpuinfo)
 table="# Processor time and peak memory of oxgemm --variant V --size N --emulate FORM, the check included.
-# A debug build on $(nproc) cores of an $processor, by docs/results/emulator-speed.sh.
+# A debug build on $(nproc) cores of an $processor at a load average of $(cut -d. -f1 /proc/loadavg), by docs/results/emulator-speed.sh.
 Variant,N,Source: seconds,Source: MB,PTX: seconds,PTX: MB"
 for run in naive:256 tiled:256 double-buffered:256 mma:512 hopper:1024; do
     variant=${run%:*} size=${run#*:}

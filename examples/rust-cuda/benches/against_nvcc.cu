@@ -117,7 +117,7 @@ int main(int count, char **words) {
         compare("gemm_tiled", side, side, rust_gemm, (const void *)gemm_tiled, dim3(side / TILE, side / TILE),
                 dim3(TILE, TILE), arguments, out);
     }
-    for (size_t cols : {1000, 4096, 32768}) {
+    for (size_t cols : {300, 1000, 4096, 32768}) {
         size_t rows = ELEMENTS / cols, len = rows * cols;
         void *arguments[] = {&in, &len, &out, &cols};
         compare("softmax", rows, cols, rust_softmax, (const void *)softmax, rows, THREADS, arguments, out);

@@ -89,6 +89,7 @@ fn wrong_arguments_are_refused_before_anything_runs() {
     let sandbox = with(SAXPY);
     sandbox.write("short.npy", npy("'<f4'", "41,", &forty(1.0)));
     sandbox.write("objects.npy", npy("'|O'", "1,", b"pickle"));
+    sandbox.write("big.npy", npy("'>f4'", "40,", &forty(1.0)));
     for (rest, words) in [
         ("-- 40 2 in=x.npy", "takes 4 arguments (u32, f32, u64, u64), and 3 were given"),
         ("-- 4.5 2 0 0", "argument 1 of `saxpy` (u32) can't be `4.5`"),
@@ -101,6 +102,7 @@ fn wrong_arguments_are_refused_before_anything_runs() {
         ("-- 40 2 in=k.ptx 0", "does not start as a .npy file"),
         ("-- 40 2 in=short.npy 0", "promises 164 bytes of data, and 160 are there"),
         ("-- 40 2 in=objects.npy 0", "pickled"),
+        ("-- 40 2 in=big.npy 0", "big-endian"),
         ("-- 40 2 0 out=z.npy", "needs a type and a shape"),
         ("-- 40 2 0 out=z.npy:f33:4", "no type `f33`"),
         ("-- 40 2 0 out=z.npy:f32:-4", "a shape is like"),
@@ -110,6 +112,7 @@ fn wrong_arguments_are_refused_before_anything_runs() {
         ("--entry other", "no kernel `other`, only: saxpy"),
         ("--shared 999999 -- 0 0 0 0", "bytes of shared memory"),
         ("--cluster 3 -- 0 0 0 0", "divide the grid"),
+        ("--cluster 2 --target sm_80 -- 0 0 0 0", "--cluster needs sm_90"),
     ] {
         sandbox.run(&format!("{LAUNCH} {rest}")).fails(2, words);
     }
@@ -121,6 +124,7 @@ fn wrong_arguments_are_refused_before_anything_runs() {
     ] {
         sandbox.run(&format!("launch k.ptx {geometry} -- 0 0 0 out=z.npy:f32:1")).fails(2, words);
     }
+    sandbox.run(&format!("{LAUNCH} --target sm_70 -- 0 0 0 out=z.npy:f32:1")).fails(3, "it is for sm_75");
     sandbox.run(&format!("{LAUNCH} --profile -- 0 0 0 out=z.npy:f32:1")).fails(3, "needs a GPU");
     assert!(!sandbox.path("z.npy").exists());
 }

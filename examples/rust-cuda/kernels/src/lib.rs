@@ -107,26 +107,21 @@ unsafe fn across_block(mut value: f32, combine: impl Fn(f32, f32) -> f32) -> f32
 pub unsafe fn softmax(scores: &[f32], shares: *mut f32, cols: usize) {
     let start = thread::block_idx_x() as usize * cols;
     let row = &scores[start..start + cols];
+    let mine = || (thread::thread_idx_x() as usize..cols).step_by(THREADS);
     // SAFETY: the whole block gets here, and each thread keeps to its own columns of the row.
     unsafe {
         let score = |i: usize| *row.get_unchecked(i);
-        let (mut top, mut sum) = (f32::NEG_INFINITY, 0.0);
-        for_my_columns(cols, |i| top = top.max(score(i)));
+        // `step_by` first works out how many turns there are, which would hold up the first loads.
+        let (mut top, mut i) = (f32::NEG_INFINITY, thread::thread_idx_x() as usize);
+        while i < cols {
+            top = top.max(score(i));
+            i += THREADS;
+        }
         // Less the greatest score, no power can overflow.
         let top = across_block(top, f32::max);
         let power = |i: usize| GpuFloat::exp(score(i) - top);
-        for_my_columns(cols, |i| sum += power(i));
-        let scale = 1.0 / across_block(sum, |a, b| a + b);
-        for_my_columns(cols, |i| *shares.add(start + i) = power(i) * scale);
-    }
-}
-
-/// `step_by` would first work out how many turns there are, which a short row doesn't repay.
-fn for_my_columns(cols: usize, mut visit: impl FnMut(usize)) {
-    let mut i = thread::thread_idx_x() as usize;
-    while i < cols {
-        visit(i);
-        i += THREADS;
+        let scale = 1.0 / across_block(mine().fold(0.0, |sum, i| sum + power(i)), |a, b| a + b);
+        mine().for_each(|i| *shares.add(start + i) = power(i) * scale);
     }
 }
 
