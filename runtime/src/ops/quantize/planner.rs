@@ -1,10 +1,9 @@
 //! One launch if a team of threads can hold a block. Otherwise: each cell's maximum, the scales, and then the values.
 
+use kernels_gpu::Kernel;
 use kernels_gpu::device::Global;
 use kernels_gpu::gemm::fp8::Format;
-use kernels_gpu::gemm::fp8::quantize::{
-    self, Array, COLUMNS, Cut, MOST_THREADS, PIECE, PIECES, Pass, Quantize, THREADS,
-};
+use kernels_gpu::gemm::fp8::quantize::{self, Array, COLUMNS, Cut, PIECE, PIECES, Pass, Quantize, THREADS};
 use kernels_gpu::layout::Divisor;
 
 use super::{Call, Problem};
@@ -36,6 +35,15 @@ impl Placed {
     }
 }
 
+fn kernel(by_columns: bool, card: &Card) -> &'static Kernel<Quantize> {
+    match (by_columns, card.has(90)) {
+        (false, false) => &quantize::BLOCKS,
+        (true, false) => &quantize::BY_COLUMNS,
+        (false, true) => &quantize::BLOCKS_SM90,
+        (true, true) => &quantize::BY_COLUMNS_SM90,
+    }
+}
+
 /// Some blocks, cut into cells.
 #[derive(Clone, Copy)]
 struct Cells {
@@ -45,9 +53,9 @@ struct Cells {
 }
 
 impl Cells {
-    fn new(x: Placed, block: [u32; 2], by_columns: bool) -> Self {
+    fn new(x: Placed, block: [u32; 2], by_columns: bool, card: &Card) -> Self {
         let block = if by_columns { [block[0], COLUMNS] } else { block };
-        let (across, most) = (block[1].div_ceil(PIECE), if by_columns { THREADS } else { MOST_THREADS } * PIECES);
+        let (across, most) = (block[1].div_ceil(PIECE), kernel(by_columns, card).info.needs.threads * PIECES);
         let cell = if u64::from(block[0]) * u64::from(across) <= most.into() {
             block
         } else {
@@ -82,12 +90,7 @@ impl Cells {
         let team =
             (cuts[0].cell * across).div_ceil(PIECES).next_power_of_two().max(if by_columns { across } else { 1 });
         let threads = team.max(THREADS);
-        let kernel = match (by_columns, card.has(90)) {
-            (false, false) => &quantize::BLOCKS,
-            (true, false) => &quantize::BY_COLUMNS,
-            (false, true) => &quantize::BLOCKS_SM90,
-            (true, true) => &quantize::BY_COLUMNS_SM90,
-        };
+        let kernel = kernel(by_columns, card);
         let are_whole = (cuts[1].extent | cuts[1].block).is_multiple_of(PIECE);
         let [reads_pieces, writes_pieces] = [x, values].map(|placed| are_whole && placed.has_whole_pieces());
         let dtype = if let Kind::Float(dtype) = x.tensor.kind { dtype } else { DType::F32 };
@@ -143,7 +146,7 @@ impl Plannable for Problem {
         let block = if is_turned { [block[1], block[0]] } else { block }.map(|side| side as u32);
         let by_columns = block[1] == 1 && x.tensor.extents()[3] > 1;
 
-        let (mut plan, all) = (Plan::default(), Cells::new(x, block, by_columns));
+        let (mut plan, all) = (Plan::default(), Cells::new(x, block, by_columns, card));
         if all.parts() == [1, 1] {
             all.push(&mut plan, Pass::Whole, [values, scales], card)?;
         } else {
@@ -152,7 +155,7 @@ impl Plannable for Problem {
                 let offset = plan.reserve(cells.maxima().into_iter().fold(4, u64::saturating_mul));
                 let maxima = Placed { operand: None, tensor: Tensor::dense(offset, Kind::F32, &cells.maxima())? };
                 cells.push(&mut plan, Pass::Maxima, [values, maxima], card)?;
-                cells = Cells::new(maxima, cells.parts(), by_columns);
+                cells = Cells::new(maxima, cells.parts(), by_columns, card);
             }
             cells.push(&mut plan, Pass::Scales, [values, scales], card)?;
             all.push(&mut plan, Pass::Values, [values, scales], card)?;

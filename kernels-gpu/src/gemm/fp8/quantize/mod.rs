@@ -23,8 +23,6 @@ pub const PIECES: u32 = 4;
 pub const COLUMNS: u32 = 64;
 /// The threads of a block, unless a team has more.
 pub const THREADS: u32 = 256;
-/// The most in a team whose cell has one scale.
-pub const MOST_THREADS: u32 = 1024;
 
 /// What a launch does with each cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,7 +182,9 @@ fn quantize<const N: usize>(p: &Quantize, on_hopper: bool) {
         }
     }
     if matches!(p.pass, Pass::Whole | Pass::Values) {
-        let (corner, reciprocals) = (p.values.at([outer, inner, top, left]), scales.map(float::reciprocal));
+        // Either is near enough. Eight divisions are slow, but without even one `ptxas` starts too much at once, and spills.
+        let invert = |scale: f32| if N == 1 { 1.0 / scale } else { float::reciprocal(scale) };
+        let (corner, reciprocals) = (p.values.at([outer, inner, top, left]), scales.map(invert));
         for (nth, numbers) in numbers.iter().enumerate() {
             let scaled = core::array::from_fn(|i| rounding::divide(numbers[i], scales[i % N], reciprocals[i % N]));
             // Finding the piece again spares the registers that it would have held.
@@ -193,8 +193,10 @@ fn quantize<const N: usize>(p: &Quantize, on_hopper: bool) {
     }
 }
 
+/// A team may have all the threads. Rounding without Hopper's instructions takes more registers than 1024 would leave.
 const fn for_blocks(arch: u32) -> Needs {
-    Needs { arch, shared_bytes: MOST_THREADS / 32 * 4, ..Needs::threads(MOST_THREADS) }
+    let threads = if arch == 90 { 1024 } else { 512 };
+    Needs { arch, shared_bytes: threads / 32 * 4, ..Needs::threads(threads) }
 }
 
 const fn for_columns(arch: u32) -> Needs {
