@@ -22,6 +22,9 @@ const INERTIA: f64 = 0.01;
 /// What the loss of the chosen plan counts for beside the errors: for other shapes, and for those of the suite.
 const LOSS: [f64; 2] = [3.0, 60.0];
 
+/// Other shapes count this much more in 16 bits, where cuBLAS is so close that a poor choice loses to it.
+const HALVES: f64 = 3.0;
+
 /// For that loss to have a slope, a plan whose estimate is this much longer is taken to be chosen e times less often.
 /// Any sharper, and the fit stops at the first few choices that it would have to reverse.
 const CLOSE: f64 = 0.012;
@@ -50,7 +53,8 @@ fn residuals(race: &Race, model: &Model) -> Vec<f64> {
         let (weight, error) = (weight(us * (error - mean).exp().min(1.0)), error - (1.0 - SHARED) * mean);
         error * (weight / (1.0 + error.abs() / OUTLIER)).sqrt()
     };
-    let loss = LOSS[usize::from(race.is_in_suite)].sqrt() * smooth_loss(race, &errors, best);
+    let halves = if race.is_of_halves() && !race.is_in_suite { HALVES } else { 1.0 };
+    let loss = (halves * LOSS[usize::from(race.is_in_suite)]).sqrt() * smooth_loss(race, &errors, best);
     errors.iter().zip(&race.times).map(weighed).chain([loss]).collect()
 }
 
@@ -103,13 +107,13 @@ pub fn fit(races: &[Race], start: &Model, progress: impl Fn(f64)) -> Model {
     let (mut moves, mut least) = ([0.0; COUNT], misfit(races, start));
     for _ in 0..MOST_ROUNDS {
         let (matrix, downhill) = linearise(races, start, &moves);
-        let tries = [0.03, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 3000.0].into_iter().map(|damping| {
+        let tries = [0.03, 0.3, 3.0, 30.0, 300.0].into_iter().map(|damping| {
             let step = solve(&matrix, &downhill, damping);
             let further = std::array::from_fn(|i| moves[i] + step[i].clamp(-0.7, 0.7));
             (cost(&further), further)
         });
         // An estimate below zero has no logarithm, and a NaN is not less.
-        let better = tries.filter(|(cost, _)| *cost < 0.999 * least).min_by(|a, b| a.0.total_cmp(&b.0));
+        let better = tries.filter(|(cost, _)| *cost < 0.998 * least).min_by(|a, b| a.0.total_cmp(&b.0));
         let Some(better) = better else { break };
         (least, moves) = better;
         progress(least);

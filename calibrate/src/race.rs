@@ -39,6 +39,10 @@ impl<'a> Race<'a> {
         self.plans.iter().zip(&self.times).map(|(plan, us)| (model.estimate_us(plan, self.card) / us).ln()).collect()
     }
 
+    pub fn is_of_halves(&self) -> bool {
+        self.case.dtype.size() == 2
+    }
+
     pub fn best_us(&self) -> f64 {
         self.times.iter().copied().fold(f64::INFINITY, f64::min)
     }

@@ -80,13 +80,14 @@ fn step(model: &Model, d: &Division, traffic: &Traffic, product: &Product, card:
     };
     let arriving = arriving * traffic.staged() * model.arriving_row;
     let is_stacked = d.layer[0] > 1 && d.layer[1] == 1 && d.band > 2 && tile.m * tile.n <= 128 * 128;
+    let odd_width = if tile.n.is_multiple_of(16) { 1.0 } else { model.odd_width };
     move |units, parts| {
         let blocks = f64::from(units * d.blocks_per_cluster());
         let rows = (blocks + model.l2_idle_blocks) * traffic.delivered(units, parts);
         let delivering = rows / model.l2_rate * if is_stacked { model.stacked } else { 1.0 };
         let limits =
             [multiplying, fetching, refilling, sharing, arriving, traffic.copying(), delivering, blocks * energy];
-        hindered(limits, slowest(limits), model.hindrance)
+        hindered(limits, slowest(limits), model.hindrance) * odd_width * if parts > 1 { model.in_parts } else { 1.0 }
     }
 }
 
@@ -109,7 +110,11 @@ fn storing(model: &Model, d: &Division, area: f64, product: &Product) -> (f64, f
     };
     let rushed = model.rushed_shown * (1.0 - f64::from(d.steps) / chunks(if is_halves { 64 } else { 32 })).max(0.0);
     let shown = match d.store {
-        _ if tile.take_turns => return (model.store_by_turns * store, model.next_turn + model.turns_shown * store),
+        _ if tile.take_turns => {
+            let is_single = d.store == Store::Plain && d.stores_one_by_one && !is_halves;
+            let shown = if is_single { model.turns_singly_shown } else { model.turns_shown };
+            return (model.store_by_turns * store, model.next_turn + shown * store);
+        }
         Store::Plain if d.stores_one_by_one => 1.0,
         _ if !is_held || !tile.stores_later() => model.unheld_shown,
         Store::Plain => model.held_down_shown + rushed,
@@ -144,8 +149,7 @@ pub(super) fn microseconds(model: &Model, d: &Division, product: &Product, card:
 
     let clustering = match d.blocks_per_cluster() {
         1 => 0.0,
-        2 => model.cluster_of_two,
-        3 | 4 => model.cluster_of_four,
+        2..=4 => model.cluster,
         _ => model.cluster_of_eight,
     };
     let alone = model.start_alone * f64::from(d.tile.consumers == 1);

@@ -129,6 +129,7 @@ impl<'a> Traffic<'a> {
         let delivered = steps * f64::from(ROW) * self.delivered(d.clusters(), if d.whole > 0 { 1 } else { d.parts });
         let written = match d.store {
             Store::Plain if has_plain_columns(product) => model.written_columns,
+            Store::Plain if d.stores_one_by_one && d.tile.take_turns => model.written_singly_by_turns,
             Store::Plain if d.stores_one_by_one => model.written_singly,
             Store::Halves if !d.tile.n.is_multiple_of(16) => model.written_off_sector,
             Store::Halves if !d.tile.n.is_multiple_of(64) => model.written_ragged,
@@ -144,6 +145,7 @@ impl<'a> Traffic<'a> {
         let factor = match d.blocks_per_cluster() {
             1 => grid * model.unclustered,
             2 => grid,
+            _ if d.units() > d.slots => grid * model.large_clusters_in_waves,
             _ => grid * model.large_clusters,
         };
         let kept = if d.streamed(product).is_some() { model.beside_streamed } else { 1.0 };
