@@ -61,7 +61,7 @@ fn store<T: Element>(c: &Output, sums: [[f32; 4]; 2]) {
 macro_rules! tiling {
     ($type:ty, $name:literal) => {{
         kernel! {
-            static KERNEL: Kernel<Stacks> = warps::<$type>, $name, Needs { arch: 80, min_blocks: 7, ..Needs::threads(128) }
+            static KERNEL: Kernel<Stacks> = warps::<$type>, $name, Needs { arch: 80, min_blocks: 6, ..Needs::threads(128) }
         }
         Tiling { kernel: &KERNEL, tile: [SIDE; 2], step: SIDE }
     }};

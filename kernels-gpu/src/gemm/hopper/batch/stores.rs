@@ -20,6 +20,7 @@ use crate::layout::swizzle;
 pub(in crate::gemm) struct Stores<'a, B> {
     p: &'a Batch,
     build: B,
+    warp: u32,
     staging: Staging<B>,
     /// The last tile, as C will have it: 16 words for each 64 columns.
     held: [u32; 64],
@@ -36,14 +37,15 @@ impl<'a, B: Build> Stores<'a, B> {
             Hopper::tensor(2).prefetch_map();
         }
         let staging = Staging::new(build, Shared::base(), warp);
-        Self { p, build, staging, held: [0; 64], note: Note::first(build.tile()), sent: 0, cols: 0 }
+        Self { p, build, warp, staging, held: [0; 64], note: Note::first(build.tile()), sent: 0, cols: 0 }
     }
 
     /// Takes a tile's sums, so that their registers are free again. Nothing of the last tile may be left.
     pub fn take(&mut self, note: Note, sums: &Slice) {
         (self.note, self.sent) = (note, 0);
         let (c, [rows, cols]) = (&self.p.hopper.to.c, self.place().size);
-        self.cols = if rows == 0 { 0 } else { cols };
+        // The shuffle tells the compiler that the warp stays together, which lets it use uniform registers throughout.
+        self.cols = warp::shuffle_idx(if rows == 0 { 0 } else { cols }, 0);
         if self.has_halves() && c.dtype == B::In::DTYPE && c.beta == 0.0 {
             let scaled = |i: usize| float::fma(c.alpha, sums[i], 0.0);
             for word in 0..self.build.tile().n as usize / 4 {
@@ -88,14 +90,14 @@ impl<'a, B: Build> Stores<'a, B> {
 
     /// The warp's part of the tile, from the next column on.
     fn place(&self) -> Work {
-        let (tile, above) = (self.note.place(), thread::opaque(thread::thread_idx_x()) / 32 * 16);
+        let (tile, above) = (self.note.place(), 16 * self.warp);
         let size = [tile.size[0].saturating_sub(above).min(16), tile.size[1] - self.sent];
         Work { origin: [tile.origin[0] + above, tile.origin[1] + self.sent], size, ..tile }
     }
 
     /// Whether TMA would write all of those rows and no others.
     fn ends_with_map(&self, Work { origin, size, .. }: &Work) -> bool {
-        size[0] == 16 || origin[0] + size[0] == self.p.hopper.to.c.matrix.rows
+        warp::shuffle_idx(u32::from((size[0] == 16) | (origin[0] + size[0] == self.p.hopper.to.c.matrix.rows)), 0) == 1
     }
 
     /// That part of C.
