@@ -63,7 +63,7 @@ impl<T: Plain> Blocks<T> {
     /// Which tile this block takes.
     #[inline]
     pub fn tile(&self) -> u32 {
-        self.first_tile + thread::block_idx_x()
+        self.first_tile.wrapping_add(thread::block_idx_x())
     }
 
     /// The same product, with another type for the elements of A and B.

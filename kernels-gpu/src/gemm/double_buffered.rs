@@ -17,7 +17,7 @@ mod ring;
 
 use self::ring::Ring;
 use super::warp_tile::{WarpTile, pitch};
-use super::{Blocks, Matrix, Tiling, bands};
+use super::{Blocks, Tiling, bands};
 use crate::device::{async_copy, thread};
 use crate::{Needs, kernel};
 
@@ -27,11 +27,11 @@ pub(super) const STEP: u32 = 8;
 const STAGES: u32 = 4;
 
 /// A lane has `ROWS`×`COLS` sums, and copies `FROM_A` and `FROM_B` elements a turn.
-#[inline(always)]
-pub(super) fn multiply<const ROWS: usize, const COLS: usize, const FROM_A: usize, const FROM_B: usize>(
-    (a, b): (Matrix<f32>, Matrix<f32>),
+pub(super) fn double_buffered<const ROWS: usize, const COLS: usize, const FROM_A: usize, const FROM_B: usize>(
+    p: &Blocks<f32>,
     tile: [u32; 2],
-) -> WarpTile<ROWS, COLS> {
+) {
+    let (a, b) = p.inputs(tile);
     let mut ring = Ring::<FROM_A, FROM_B>::new(&a, &b, tile);
 
     // Start to fill all buffers but one, and wait for the first alone.
@@ -61,15 +61,7 @@ pub(super) fn multiply<const ROWS: usize, const COLS: usize, const FROM_A: usize
     }
     // The buffers are about to hold C, and copies are still on their way to them.
     async_copy::wait::<0>();
-    sums
-}
-
-/// The block's `tile` of one product.
-pub(super) fn double_buffered<const ROWS: usize, const COLS: usize, const FROM_A: usize, const FROM_B: usize>(
-    p: &Blocks<f32>,
-    tile: [u32; 2],
-) {
-    multiply::<ROWS, COLS, FROM_A, FROM_B>(p.inputs(tile), tile).store(&p.output(tile));
+    sums.store(&p.output(tile));
 }
 
 /// Elements that a thread copies each turn, of a tile that is `extent` long in m or n.

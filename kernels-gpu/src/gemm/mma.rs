@@ -66,19 +66,20 @@ fn multiply<T: Element>(a: &Matrix<T>, b: &Matrix<T>, mn_major: [bool; 2], tile:
 
 /// The block's `tile` of C, from its rows of A and columns of B.
 #[inline(always)]
-pub(super) fn tile_of<T: Element>((a, b): (Matrix<T>, Matrix<T>), c: impl Fn() -> Output, tile: [u32; 2]) {
+pub(super) fn tile_of<T: Element>(a: &Matrix<T>, b: &Matrix<T>, c: impl Fn() -> Output, tile: [u32; 2]) {
     // Transposing is part of the instruction, so each pair of layouts has its own copy of the loop.
-    let sums = match slabs::mn_major(&a, &b) {
-        [false, false] => multiply(&a, &b, [false, false], tile),
-        [false, true] => multiply(&a, &b, [false, true], tile),
-        [true, false] => multiply(&a, &b, [true, false], tile),
-        [true, true] => multiply(&a, &b, [true, true], tile),
+    let sums = match slabs::mn_major(a, b) {
+        [false, false] => multiply(a, b, [false, false], tile),
+        [false, true] => multiply(a, b, [false, true], tile),
+        [true, false] => multiply(a, b, [true, false], tile),
+        [true, true] => multiply(a, b, [true, true], tile),
     };
     fragments::store(&c(), tile, &sums);
 }
 
 fn gemm<T: Element>(p: &Blocks<T>, tile: [u32; 2]) {
-    tile_of(p.inputs(tile), || p.output(tile), tile);
+    let (a, b) = p.inputs(tile);
+    tile_of(&a, &b, || p.output(tile), tile);
 }
 
 pub(super) const fn needs(tile: [u32; 2]) -> Needs {

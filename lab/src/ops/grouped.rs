@@ -126,6 +126,7 @@ impl Workload for Grouped {
             "offsets=70/70/75,rows=80,n=8,k=24,dtype=f32",
             // Few SMs, so that a block takes several tiles.
             "offsets=3/3/140/205,rows=220,n=72,k=72,sms=2,variant=hopper",
+            "offsets=200/330,rows=330,n=8,k=8,dtype=f16,sms=1,variant=hopper",
             "offsets=3/3/70,rows=75,n=20,k=24,dtype=f16,layout=nn,out=f32,sms=1,variant=hopper",
             "offsets=3/3/70,rows=75,n=20,k=40,dtype=f32,sms=1,variant=split",
         ];

@@ -1,9 +1,10 @@
 //! `double-buffered` for many f32 products: a block for each tile.
 
 use super::{Cursor, Stacks};
-use crate::device::thread;
-use crate::gemm::double_buffered::{STEP, copies, multiply, needs};
-use crate::gemm::{Output, Tiling};
+use crate::device::{Global, thread};
+use crate::gemm::double_buffered::{STEP, copies, double_buffered, needs};
+use crate::gemm::{Blocks, Gemm, Output, Tiling};
+use crate::layout::TileOrder;
 use crate::{Needs, kernel};
 
 /// Stores sums of no terms to a tile that is at most `cols` wide. The ring would read A and B even for those.
@@ -16,6 +17,13 @@ fn clear(c: &Output, cols: u32) {
     }
 }
 
+/// A product of one tile, which falls to this block.
+#[inline(always)]
+fn alone(gemm: Gemm<f32>) -> Blocks<f32> {
+    let (order, first_tile) = (TileOrder::new(1, 1, 1), thread::block_idx_x().wrapping_neg());
+    Blocks { gemm, order, first_tile, depth: gemm.a.cols, partials: Global::new(0) }
+}
+
 macro_rules! tiling {
     ($m:literal x $n:literal, lane $rows:literal x $cols:literal, blocks $blocks:literal) => {{
         const LAUNCH: Needs = needs([$m, $n], [$rows, $cols], $blocks);
@@ -25,11 +33,10 @@ macro_rules! tiling {
                 if work.depth == 0 {
                     return clear(&product.c, $n);
                 }
-                multiply::<$rows, $cols, { copies($m, LAUNCH.threads) }, { copies($n, LAUNCH.threads) }>(
-                    (product.a, product.b),
+                double_buffered::<$rows, $cols, { copies($m, LAUNCH.threads) }, { copies($n, LAUNCH.threads) }>(
+                    &alone(product),
                     [$m, $n],
-                )
-                .store(&product.c);
+                );
             }
         }
         kernel! { static KERNEL: Kernel<Stacks> = buffered, concat!("batch_buffered_", $m, "x", $n), LAUNCH }

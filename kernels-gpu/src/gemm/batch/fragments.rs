@@ -11,7 +11,7 @@ const TILE: [u32; 2] = [128, 128];
 fn fragments<T: Element>(p: &Stacks) {
     if let Some(work) = Cursor::default().seek(&p.scheduler, thread::block_idx_x()) {
         let product = p.product::<T>(&work);
-        mma::tile_of((product.a, product.b), || product.c, TILE);
+        mma::tile_of(&product.a, &product.b, || product.c, TILE);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Batches and groups on `hopper`'s ring and main loop.
 //!
-//! A block stays on its SM and takes every so-manyth tile of the [`Scheduler`]'s list. Only the producers walk that
+//! A block stays on its SM and takes tile after tile of the [`Scheduler`]'s list. Only the producers walk that
 //! list. They leave each tile's place in a [`note`], so the consumers never wait for a group's size.
 
 pub mod family;
@@ -8,6 +8,7 @@ pub mod note;
 mod producer;
 mod split;
 pub(in crate::gemm) mod stores;
+pub mod tickets;
 
 use self::note::Note;
 use self::stores::Stores;
@@ -16,7 +17,7 @@ use super::pipeline::Ring;
 use super::sums::Sums;
 use super::{Hopper, mainloop};
 use crate::device::wgmma::WARPGROUP;
-use crate::device::{mbarrier, thread, warp};
+use crate::device::{Global, mbarrier, thread, warp};
 use crate::gemm::batch::Scheduler;
 use crate::layout::swizzle::ROW;
 
@@ -31,6 +32,8 @@ pub struct Batch {
     pub hopper: Hopper,
     /// Who computes what.
     pub scheduler: Scheduler,
+    /// Counts the [`tickets`] that have been drawn. If it is null, blocks take tiles in rotation, as pairs must.
+    pub drawn: Global<u32>,
     /// The bytes from one C to the next, along each batch axis.
     pub c_steps: [u64; 2],
     /// For A and B: 1 for each batch axis along which it has several matrices, and 0 where one serves all.

@@ -4,7 +4,7 @@
 //! box of the operand that both need.
 
 use super::note::Note;
-use super::{Batch, depth};
+use super::{Batch, depth, tickets};
 use crate::device::tma::Caching;
 use crate::device::{mbarrier, thread, warp};
 use crate::gemm::batch::{Cursor, Cut, Work};
@@ -80,12 +80,17 @@ pub(super) fn produce<B: Build>(p: &Batch, side: u32, mut ring: Ring<B>) {
     thread::follow_previous_kernel();
     let (schedule, tile) = (&p.hopper.schedule, ring.build.tile());
     let (mut cursor, mut index, mut note) = (Cursor::default(), schedule.first(), Note::first(tile));
+    let mut parity = 0;
     while let Some(work) = cursor.seek(&p.scheduler, index) {
         if warp::elect_one() {
             load(p, side, &mut ring, &own_part(p, tile, work), note);
         }
         warp::sync_warp();
-        (index, note) = (index + schedule.clusters, note.next());
+        index = match p.drawn.address() {
+            0 => index + schedule.clusters,
+            _ => tickets::draw(p.drawn, tile, side, parity),
+        };
+        (note, parity) = (note.next(), parity ^ 1);
     }
     if warp::elect_one() {
         ring.empty().wait(ring.lap() ^ 1);

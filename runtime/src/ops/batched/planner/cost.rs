@@ -17,7 +17,10 @@ const L2_BYTES: f64 = 45.0;
 /// TMA. They pass side by side in the blocks of an SM.
 const STEP_CYCLES: f64 = 300.0;
 const TILE_CYCLES: f64 = 500.0;
-const PLAIN_STORE_CYCLES: f64 = 1800.0;
+const PLAIN_STORE_CYCLES: f64 = 900.0;
+
+/// What a tile adds where the consumers cut, which leaves no time for another block's.
+const CUT_TILE_CYCLES: f64 = 800.0;
 
 /// The microseconds of one launch.
 pub(super) fn on_hopper<P>(
@@ -35,18 +38,22 @@ pub(super) fn on_hopper<P>(
     let each_sm = high * wide * f64::from(cluster[0] * cluster[1]) * count / f64::from(card.sms);
     let each_sm = if products.cut == Cut::Batch { each_sm.ceil() } else { (each_sm + 0.3).max(1.0) };
 
-    // A consumer without rows leaves the tensor cores to the other, unless it has to help in cutting B.
+    // A consumer without rows leaves the tensor cores to the other, unless it helps to cut B, or its pair has rows.
     let is_cut = member.dtype == DType::F32;
-    let busy_rows = if is_cut { rows } else { 64.0 * products.pieces([64, 1, 1])[0] / down };
+    let busy_rows = if is_cut || cluster[0] > 1 { rows } else { 64.0 * products.pieces([64, 1, 1])[0] / down };
     let terms = if dtype == DType::F32 { 3.0 } else { 1.0 };
     let multiplying = terms * busy_rows * cols * 128.0 / card.f16_per_cycle;
     let cutting = if is_cut { 4.0 * (rows + cols) } else { 0.0 };
     let loading =
         128.0 * ((m / down).min(rows) / f64::from(cluster[1]) + n / across / f64::from(cluster[0])) / L2_BYTES;
-    let storing = (n / across / 32.0).ceil() * if store == Store::Plain { PLAIN_STORE_CYCLES } else { 40.0 };
-    let shared = (multiplying + cutting).max(loading) + 0.15 * loading;
-    let own = steps * STEP_CYCLES.max(shared) + TILE_CYCLES + 2.0 * cols + storing;
-    let cycles = each_sm * (steps * shared).max(own / per_sm.min(each_sm));
+    let each_store = if store == Store::Plain { PLAIN_STORE_CYCLES * (1.0 + cols / 512.0) } else { 40.0 };
+    let storing = cols.min(n + 31.0) / 32.0 * each_store;
+    let step = (multiplying + cutting).max(loading) + 0.15 * loading;
+    let shared = steps * step + if is_cut { CUT_TILE_CYCLES + storing } else { 0.0 };
+    let own = steps * STEP_CYCLES.max(step) + TILE_CYCLES + 2.0 * cols + storing;
+    // Pairs can't draw tickets, and those that share only A drift apart until B comes from memory again.
+    let drift = if products.cut != Cut::Batch && cluster[1] > 1 { 1.1 } else { 1.0 };
+    let cycles = drift * each_sm * shared.max(own / per_sm.min(each_sm));
 
     // The first loads and the last stores overlap nothing.
     let ends_us = card.transfer_us(f64::from(card.sms) * per_sm * rows * cols);

@@ -4,9 +4,9 @@ use driver::{MapType, TensorMapSpec};
 use kernels_gpu::device::Global;
 use kernels_gpu::device::tma::{Caching, TensorMap};
 use kernels_gpu::gemm::batch::Cut;
-use kernels_gpu::gemm::hopper::batch::Batch;
 use kernels_gpu::gemm::hopper::batch::family::FAMILY;
 use kernels_gpu::gemm::hopper::batch::note::MOST_STAGES;
+use kernels_gpu::gemm::hopper::batch::{Batch, tickets};
 use kernels_gpu::gemm::hopper::epilogue::{Destination, Store};
 use kernels_gpu::gemm::hopper::family::Member;
 use kernels_gpu::gemm::hopper::producer::Operand;
@@ -17,7 +17,7 @@ use kernels_gpu::layout::{Divisor, TileOrder};
 use super::products::matrix;
 use super::{Products, cost};
 use crate::ops::gemm::View;
-use crate::plan::{Arguments, Launch, Plan, Setting};
+use crate::plan::{Arguments, Launch, Plan, Role, Setting};
 use crate::{Card, DType, Result};
 
 /// A cluster's height and width in blocks: one alone, and the pairs that load A or B once for both.
@@ -25,19 +25,14 @@ const CLUSTERS: [[u32; 2]; 3] = [[1, 1], [1, 2], [2, 1]];
 
 /// A plan for each kernel that takes the products' type.
 pub(super) fn plans(products: &Products, card: &Card) -> Vec<Plan> {
-    let plan = |(member, cluster, hint): (&'static Member<Batch>, [u32; 2], u32)| {
+    let plan = |(member, cluster): (&'static Member<Batch>, [u32; 2])| {
         let (mut plan, products) = products.aligned(card)?;
         let mut layout = Layout::new(&products, member, cluster, card)?;
-        if hint & 1 == 1 {
-            layout.operands[1].evict_first = true;
-        }
-        if hint & 2 == 2 {
-            layout.caching = Caching::Normal;
-        }
         // Only the kernels for f32 can transpose words.
         if member.dtype == DType::Tf32 && layout.stored[1].1 {
             return None;
         }
+        layout.use_tickets(&mut plan);
         let launch = layout.placed(Launch::of(member.kernel, [1; 3], move |arguments| layout.bind(arguments)));
         let family = if member.dtype == DType::F32 { "batch_split" } else { "batch_hopper" };
         let launch = (launch.in_family(family))
@@ -50,18 +45,13 @@ pub(super) fn plans(products: &Products, card: &Card) -> Vec<Plan> {
         {
             plan.label += &format!(" cluster {high}x{wide}");
         }
-        if hint > 0 {
-            plan.label += &format!(" hint {hint}");
-        }
         Some(plan)
     };
     let dtype = products.plain.dtype;
     let takes = |member: &&Member<Batch>| member.dtype == dtype || (member.dtype, dtype) == (DType::F32, DType::Tf32);
     // Smaller tiles are for products that memory holds up, and sharing gains those nothing.
     let clusters = |member: &'static Member<Batch>| {
-        CLUSTERS[..if member.tile.n == 256 { 3 } else { 1 }]
-            .iter()
-            .flat_map(move |&cluster| (0..knob("HINTS", 1)).map(move |hint| (member, cluster, hint)))
+        CLUSTERS[..if member.tile.n == 256 { 3 } else { 1 }].iter().map(move |&cluster| (member, cluster))
     };
     FAMILY.iter().filter(takes).flat_map(clusters).filter_map(plan).collect()
 }
@@ -82,14 +72,15 @@ pub(crate) struct Layout {
     /// Its height and width, and how many there are.
     cluster: [u32; 2],
     clusters: u32,
+    /// Where in the scratch memory tickets are counted, if they are.
+    drawn: Option<u64>,
 }
 
 impl Layout {
     /// `None` unless the operands are [stored](Products::stored) well, and the tiles are few enough.
     pub fn new<P>(products: &Products, member: &Member<P>, cluster: [u32; 2], card: &Card) -> Option<Self> {
         let (tile, c, stored) = (member.tile, products.first.c, [products.stored(0)?, products.stored(1)?]);
-        let scheduler =
-            products.scheduler([cluster[0] * tile.m, cluster[1] * tile.n], knob("BAND", 16) / cluster[0])?;
+        let scheduler = products.scheduler([cluster[0] * tile.m, cluster[1] * tile.n], 16 / cluster[0])?;
         let sides = [(tile.m / cluster[1], c.rows), (tile.n / cluster[0], c.cols)];
         let operands = [0, 1].map(|side| Operand {
             mn_major: stored[side].1,
@@ -140,7 +131,24 @@ impl Layout {
             stage_bytes,
             cluster,
             clusters,
+            drawn: None,
         })
+    }
+
+    /// Has single blocks draw tickets for groups' tiles, if each takes several. That appends a launch to the plan.
+    pub fn use_tickets(&mut self, plan: &mut Plan) {
+        let [down, across, _] = self.products.pieces([self.tile.m, self.tile.n, 1]);
+        // Groups that a tile covers share nothing but their few rows of A.
+        let are_uneven = self.products.cut != Cut::Batch && down > 1.0;
+        if are_uneven
+            && down * across * self.products.typical().1 > 2.0 * f64::from(self.clusters)
+            && self.cluster == [1; 2]
+        {
+            let at = plan.reserve(4);
+            let reset = Launch::of(&tickets::RESET, [1; 3], move |arguments| Ok(Global::new(arguments.scratch + at)));
+            plan.push(reset.overlapping().in_role(Role::Prepare), 1.0);
+            self.drawn = Some(at);
+        }
     }
 
     /// A launch with the grid, the clusters and the shared memory that this takes.
@@ -148,6 +156,7 @@ impl Layout {
         let ([high, wide], shared_bytes) = (self.cluster, self.tile.stages_at() + self.stages * self.stage_bytes);
         let (grid, cluster) = ([self.clusters * high * wide, 1, 1], [high * wide, 1, 1]);
         (Launch { grid, cluster, shared_bytes, ..launch.overlapping() }.set(true, self.products.setting()))
+            .set(self.drawn.is_some(), Setting::On("tickets"))
             .set(high * wide > 1, Setting::Shape("cluster", [high, wide, 1]))
     }
 
@@ -205,15 +214,12 @@ impl Layout {
         };
         let (moves, is_tf32) =
             ([0, 1].map(|side| products.steps[side].map(|step| (step != 0).into())), a.dtype == DType::Tf32);
-        Ok(Batch { hopper, scheduler: stacks.scheduler, c_steps: products.steps[2], moves, edge_rows, is_tf32 })
+        let drawn = Global::new(self.drawn.map_or(0, |at| arguments.scratch + at));
+        Ok(Batch { hopper, scheduler: stacks.scheduler, drawn, c_steps: products.steps[2], moves, edge_rows, is_tf32 })
     }
 }
 
 /// The elements in the 128 bytes that are a row of a box.
 fn box_width(view: View) -> u32 {
     128 / view.dtype.size() as u32
-}
-
-fn knob(name: &str, default: u32) -> u32 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }

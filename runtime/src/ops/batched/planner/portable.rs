@@ -47,9 +47,10 @@ fn tiled(
 
     let [down, across, steps] = products.pieces([rows, cols, tiling.step]);
     let each_sm = (down * across * products.typical().1 / f64::from(card.sms)).ceil();
+    let passes = if products.first.c.has_aligned_rows() { 1.35 } else { 3.5 };
     // Starting and storing a tile takes about as long as two steps, and a block that is alone hides nothing.
     let cycles = (each_sm + 0.5) * (steps + 2.0) * f64::from(rows * cols * tiling.step) / rate;
-    let us = LAUNCH_US + 1.0 + (cycles / card.clock_ghz / 1e3).max(1.35 * products.memory_us(card));
+    let us = LAUNCH_US + 1.0 + (cycles / card.clock_ghz / 1e3).max(passes * products.memory_us(card));
     plan.label = tiling.kernel.info.name.into();
     plan.push(launch.in_family(family).set(true, products.setting()), us);
     Some(plan)
@@ -63,7 +64,7 @@ fn by_warps(products: &Products, tiling: &'static Tiling<Stacks>, card: &Card) -
     let [down, across, turns] = products.pieces([rows, cols, tiling.step]);
     let turn = 15.0 + loading_cycles(&products) / 4.0;
     let mut plan = Plan::new(tiling.kernel.info.name);
-    let us = warps_us(&products, down * across, turns, [turn, 80.0], card);
+    let us = warps_us(&products, down * across, turns, [turn, 130.0], card);
     plan.push(launch.in_family("batch_warps").set(true, products.setting()), us);
     Some(plan)
 }
