@@ -46,4 +46,4 @@ macro_rules! tiling {
 
 /// Sums are often short here, so several blocks share an SM: some compute while others start or store.
 pub static TILINGS: [Tiling<Stacks>; 2] =
-    [tiling!(64 x 128, lane 8 x 8, blocks 3), tiling!(64 x 64, lane 8 x 4, blocks 4)];
+    [tiling!(64 x 128, lane 8 x 8, blocks 2), tiling!(64 x 64, lane 8 x 4, blocks 4)];

@@ -108,7 +108,7 @@ macro_rules! kernels {
         pub static TILINGS: [Tiling<Small>; 4] = [$({
             kernel! {
                 static KERNEL: Kernel<Small> = small::<$type, { 16 / size_of::<$type>() }>, $name,
-                    Needs { min_blocks: if size_of::<$type>() == 2 { 4 } else { 5 }, ..Needs::threads(128) }
+                    Needs { min_blocks: if size_of::<$type>() == 2 { 3 } else { 5 }, ..Needs::threads(128) }
             }
             Tiling { kernel: &KERNEL, tile: [SIDE; 2], step: 16 / size_of::<$type>() as u32 }
         }),*];

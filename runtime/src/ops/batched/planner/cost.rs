@@ -51,9 +51,7 @@ pub(super) fn on_hopper<P>(
     let step = (multiplying + cutting).max(loading) + 0.15 * loading;
     let shared = steps * step + if is_cut { CUT_TILE_CYCLES + storing } else { 0.0 };
     let own = steps * STEP_CYCLES.max(step) + TILE_CYCLES + 2.0 * cols + storing;
-    // Pairs can't draw tickets, and those that share only A drift apart until B comes from memory again.
-    let drift = if products.cut != Cut::Batch && cluster[1] > 1 { 1.1 } else { 1.0 };
-    let cycles = drift * each_sm * shared.max(own / per_sm.min(each_sm));
+    let cycles = each_sm * shared.max(own / per_sm.min(each_sm));
 
     // The first loads and the last stores overlap nothing.
     let ends_us = card.transfer_us(f64::from(card.sms) * per_sm * rows * cols);

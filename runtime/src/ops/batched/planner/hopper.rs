@@ -3,7 +3,7 @@
 use driver::{MapType, TensorMapSpec};
 use kernels_gpu::device::Global;
 use kernels_gpu::device::tma::{Caching, TensorMap};
-use kernels_gpu::gemm::batch::Cut;
+use kernels_gpu::gemm::batch::{Cut, Scheduler};
 use kernels_gpu::gemm::hopper::batch::family::FAMILY;
 use kernels_gpu::gemm::hopper::batch::note::MOST_STAGES;
 use kernels_gpu::gemm::hopper::batch::{Batch, tickets};
@@ -20,8 +20,8 @@ use crate::ops::gemm::View;
 use crate::plan::{Arguments, Launch, Plan, Role, Setting};
 use crate::{Card, DType, Result};
 
-/// A cluster's height and width in blocks: one alone, and the pairs that load A or B once for both.
-const CLUSTERS: [[u32; 2]; 3] = [[1, 1], [1, 2], [2, 1]];
+/// A cluster's height and width in blocks: one alone, and the pairs that load B or A once for both.
+const CLUSTERS: [[u32; 2]; 3] = [[1, 1], [2, 1], [1, 2]];
 
 /// A plan for each kernel that takes the products' type.
 pub(super) fn plans(products: &Products, card: &Card) -> Vec<Plan> {
@@ -49,9 +49,11 @@ pub(super) fn plans(products: &Products, card: &Card) -> Vec<Plan> {
     };
     let dtype = products.plain.dtype;
     let takes = |member: &&Member<Batch>| member.dtype == dtype || (member.dtype, dtype) == (DType::F32, DType::Tf32);
-    // Smaller tiles are for products that memory holds up, and sharing gains those nothing.
+    // Smaller tiles are for products that memory holds up, and sharing gains those nothing. Pairs draw no tickets, and
+    // among groups those that share only A drift apart until B comes from memory again.
+    let kinds = if products.cut == Cut::Batch { 3 } else { 2 };
     let clusters = |member: &'static Member<Batch>| {
-        CLUSTERS[..if member.tile.n == 256 { 3 } else { 1 }].iter().map(move |&cluster| (member, cluster))
+        CLUSTERS[..if member.tile.n == 256 { kinds } else { 1 }].iter().map(move |&cluster| (member, cluster))
     };
     FAMILY.iter().filter(takes).flat_map(clusters).filter_map(plan).collect()
 }
@@ -60,7 +62,7 @@ pub(super) fn plans(products: &Products, card: &Card) -> Vec<Plan> {
 #[derive(Clone, Copy)]
 pub(crate) struct Layout {
     products: Products,
-    scheduler: kernels_gpu::gemm::batch::Scheduler,
+    scheduler: Scheduler,
     tile: Tile,
     stored: [(View, bool); 2],
     operands: [Operand; 2],
@@ -108,8 +110,8 @@ impl Layout {
             _ => Store::Floats,
         };
         // Such a C can't stay for the next kernel anyway, and would push the operands out.
-        let is_large = c.bytes() * if products.cut == Cut::Rows { 2.0 } else { 2.0 * products.count() as f64 };
-        let caching = if is_large > card.l2_bytes as f64 { Caching::EvictFirst } else { Caching::Normal };
+        let c_bytes = c.bytes() * if products.cut == Cut::Rows { 1.0 } else { products.count() as f64 };
+        let caching = if 2.0 * c_bytes > card.l2_bytes as f64 { Caching::EvictFirst } else { Caching::Normal };
 
         let (per_sm, [of_a, of_b]) = (member.kernel.info.needs.min_blocks, tile.pieces_of(member.dtype));
         let stage_bytes = 128 * (of_a * tile.m + of_b * tile.n);
