@@ -124,6 +124,8 @@ impl Workload for Grouped {
             "groups=70,rows=40,n=4,k=8,dtype=tf32",
             "groups=3,rows=21,n=7,k=9,spacing=strided,layout=nnt,target=sm_70",
             "offsets=70/70/75,rows=80,n=8,k=24,dtype=f32",
+            // Operands that are contiguous along the side that the groups divide.
+            "offsets=3/13/23,rows=24,n=8,k=16,layout=tt",
             // Few SMs, so that a block takes several tiles.
             "offsets=3/3/140/205,rows=220,n=72,k=72,sms=2,variant=hopper",
             "offsets=200/330,rows=330,n=8,k=8,dtype=f16,sms=1,variant=hopper",

@@ -12,9 +12,20 @@ impl Products {
     /// stored row starts at a multiple of 16 bytes, wherever a group starts.
     pub(crate) fn stored(&self, side: usize) -> Option<(View, bool)> {
         let lines = self.lines(side);
-        let along_k = (lines.has_aligned_rows() && self.cut != Cut::Depth).then_some((lines, false));
-        let stored = along_k.or(lines.transposed().has_aligned_rows().then_some((lines.transposed(), true)));
+        let mut ways = [(lines, false), (lines.transposed(), true)].into_iter();
+        let is_allowed = |mn_major: bool| self.required_major(side).is_none_or(|required| required == mn_major);
+        let stored = ways.find(|&(view, mn_major)| view.has_aligned_rows() && is_allowed(mn_major));
         stored.filter(|_| self.steps[side].iter().all(|&step| step < 1 << 40))
+    }
+
+    /// Whether that operand has to be stored along m or n, or along k. A group may start anywhere, so stored rows must
+    /// not run along the side that groups divide.
+    fn required_major(&self, side: usize) -> Option<bool> {
+        match self.cut {
+            Cut::Rows if side == 0 => Some(false),
+            Cut::Depth => Some(true),
+            Cut::Rows | Cut::Batch => None,
+        }
     }
 
     /// The rows of A, or the columns of B.
@@ -27,7 +38,7 @@ impl Products {
         let mut plan = Plan::default();
         for side in 0..2 {
             if self.stored(side).is_none() {
-                let is_turned = self.cut == Cut::Depth || !self.lines(side).is_by_rows();
+                let is_turned = self.required_major(side).unwrap_or(!self.lines(side).is_by_rows());
                 let turn = |view: View, is_due: bool| if is_due { view.transposed() } else { view };
                 let (copy, steps) = self.pack(&mut plan, turn(self.lines(side), is_turned), self.steps[side], card)?;
                 *[&mut self.first.a, &mut self.first.b][side] = turn(copy, is_turned != (side == 1));
