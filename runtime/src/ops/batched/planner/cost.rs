@@ -51,7 +51,9 @@ pub(super) fn on_hopper<P>(
     let step = (multiplying + cutting).max(loading) + 0.15 * loading;
     let shared = steps * step + if is_cut { CUT_TILE_CYCLES + storing } else { 0.0 };
     let own = steps * STEP_CYCLES.max(step) + TILE_CYCLES + 2.0 * cols + storing;
-    let cycles = each_sm * shared.max(own / per_sm.min(each_sm));
+    // Pairs draw no tickets, so among groups of rows some end later than others.
+    let lag = if products.cut == Cut::Rows && cluster != [1; 2] { 1.04 } else { 1.0 };
+    let cycles = lag * each_sm * shared.max(own / per_sm.min(each_sm));
 
     // The first loads and the last stores overlap nothing.
     let ends_us = card.transfer_us(f64::from(card.sms) * per_sm * rows * cols);
