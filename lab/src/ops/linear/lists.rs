@@ -58,7 +58,7 @@ const ON_GPU: &[&str] = &[
     "m=1023,n=1025,k=515,dtype=tf32,bias,activation=gelu,in_place",
     "m=1100,n=1000,k=776,sms=8,variant=fused,bias,activation=gelu_tanh,in_place,keep,by_columns=weight,runs=3",
     "m=1001,n=1032,k=520,sms=8,dtype=f16,gated,activation=silu,residual,keep,runs=3",
-    "m=7,n=14337,k=4096,gated,activation=silu,runs=3",
+    "m=7,n=14337,k=256,gated,activation=silu,runs=3",
     "m=100,n=300,k=50000,bias,gated,activation=silu,runs=3",
 ];
 

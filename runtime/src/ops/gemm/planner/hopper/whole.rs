@@ -50,6 +50,8 @@ impl<P: Copy> Whole<P> {
             let unit = |side: usize| if layouts[side].1 { 64 } else { 8 * d.layer[1 - side] };
             (0..2).all(|side| halves[side] == 1 || [covered.m, covered.n][side].is_multiple_of(unit(side)))
         };
+        // Layers exchange as many sums as the tile of C has, and a pair has twice as many.
+        let is_whole = |d: &Division| d.parts == 1 && (d.layers == 1 || halves == [1, 1]);
         let whole = |d: Division| Self {
             choice: Choice { member, product, swapped, division: Division { tile: covered, ..d } },
             estimate_us: cost::microseconds(&Model::FITTED, &d, &both, card),
@@ -58,7 +60,7 @@ impl<P: Copy> Whole<P> {
             stage_bytes: d.stage_bytes,
             waves: d.units().div_ceil(d.clusters()),
         };
-        Division::all(member.tile, &both, card).filter(|d| d.parts == 1 && can_load(d)).map(whole).collect()
+        Division::all(member.tile, &both, card).filter(|d| is_whole(d) && can_load(d)).map(whole).collect()
     }
 
     /// A plan of this one launch. Its stages, shared memory and estimate are the caller's to set.
