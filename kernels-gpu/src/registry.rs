@@ -75,7 +75,7 @@ const BATCHES: Rows = &[
     family!(gemm::batch::fragments::TILINGS),
     family!(gemm::batch::pack::TILINGS),
     family!(hopper::batch::family::FAMILY),
-    &[&hopper::batch::tickets::RESET.info],
+    &[&hopper::batch::family::RESET_TICKETS.info],
 ];
 
 static FP8: Rows = &[

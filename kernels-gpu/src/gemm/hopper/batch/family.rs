@@ -3,6 +3,7 @@
 use super::split::split;
 use super::{Batch, batch};
 use crate::Needs;
+use crate::device::Global;
 use crate::device::float::{Bf16, Element, F16, Tf32};
 use crate::gemm::hopper::member::Member;
 use crate::gemm::hopper::{Config, Tile, build};
@@ -43,3 +44,9 @@ pub static FAMILY: &[Member<Batch>] = &[
     member!(split, f32, "batch_split", 128 x 64, 1),
     member!(split, f32, "batch_split", 64 x 64, 2),
 ];
+
+crate::kernel! {
+    /// One thread, ahead of each launch that draws tickets.
+    pub static RESET_TICKETS: Kernel<Global<u32>> = super::tickets::reset, "batch_tickets",
+        Needs { arch: 90, ..Needs::threads(1) }
+}

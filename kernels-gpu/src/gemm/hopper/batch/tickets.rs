@@ -6,7 +6,6 @@
 
 use crate::device::{Global, Shared, thread, warp};
 use crate::gemm::hopper::Tile;
-use crate::{Needs, kernel};
 
 /// Where the block's last two tickets lie, between the barriers and the notes.
 const AT: u32 = 384;
@@ -25,12 +24,8 @@ pub(super) fn draw(drawn: Global<u32>, tile: Tile, side: u32, parity: u32) -> u3
     warp::shuffle_idx(ticket.read(0), 0)
 }
 
-fn reset(drawn: &Global<u32>) {
+/// The kernel that comes ahead of each launch that draws them.
+pub fn reset(drawn: &Global<u32>) {
     thread::follow_previous_kernel();
     drawn.write(0, 0);
-}
-
-kernel! {
-    /// One thread, ahead of each launch that draws tickets.
-    pub static RESET: Kernel<Global<u32>> = reset, "batch_tickets", Needs { arch: 90, ..Needs::threads(1) }
 }

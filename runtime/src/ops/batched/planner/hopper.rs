@@ -4,9 +4,9 @@ use driver::{MapType, TensorMapSpec};
 use kernels_gpu::device::Global;
 use kernels_gpu::device::tma::{Caching, TensorMap};
 use kernels_gpu::gemm::batch::{Cut, Scheduler};
-use kernels_gpu::gemm::hopper::batch::family::FAMILY;
+use kernels_gpu::gemm::hopper::batch::Batch;
+use kernels_gpu::gemm::hopper::batch::family::{FAMILY, RESET_TICKETS};
 use kernels_gpu::gemm::hopper::batch::note::MOST_STAGES;
-use kernels_gpu::gemm::hopper::batch::{Batch, tickets};
 use kernels_gpu::gemm::hopper::epilogue::{Destination, Store};
 use kernels_gpu::gemm::hopper::family::Member;
 use kernels_gpu::gemm::hopper::producer::Operand;
@@ -147,7 +147,7 @@ impl Layout {
             && self.cluster == [1; 2]
         {
             let at = plan.reserve(4);
-            let reset = Launch::of(&tickets::RESET, [1; 3], move |arguments| Ok(Global::new(arguments.scratch + at)));
+            let reset = Launch::of(&RESET_TICKETS, [1; 3], move |arguments| Ok(Global::new(arguments.scratch + at)));
             plan.push(reset.overlapping().in_role(Role::Prepare), 1.0);
             self.drawn = Some(at);
         }
