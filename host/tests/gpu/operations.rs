@@ -16,6 +16,7 @@ pub const ANYWHERE: Tests<&Handle> = named![
     groups_divide_rows_or_k,
     fp8_comes_from_quantize,
     attention_has_gradients,
+    huge_equal_scores_weigh_divided_keys_alike,
     a_refused_call_names_both_shapes_and_writes_nothing,
     tensor_views_are_checked,
 ];
@@ -87,6 +88,23 @@ fn attention_has_gradients(handle: &Handle) {
     for (tensor, rows) in [(out, [2.0, 3.0]), (d_v, [1.5, 0.5])] {
         let values = tensor.to_vec().unwrap();
         assert!((0..16).all(|i| (values[i] - rows[i / 8]).abs() < 1e-5), "{values:?}");
+    }
+}
+
+/// The conformance check can't see this: its tolerance grows with the scores.
+fn huge_equal_scores_weigh_divided_keys_alike(handle: &Handle) {
+    fn mean<T: Scalar>(handle: &Handle, of: fn(f32) -> T, q: f32, added: f32) -> T {
+        let (q, mask) = (upload(handle, &[of(q); 8], &[1, 1, 1, 8]), upload(handle, &[added], &[1]));
+        let v = upload(handle, &[vec![of(0.0); 1099 * 8], vec![of(1104.0); 8]].concat(), &[1, 1, 1100, 8]);
+        let mut out = Tensor::zeros(handle, &[1, 1, 1, 8]).unwrap();
+        let attention = Attention::new(q.view(), q.strided(0, &[1, 1, 1100, 8], &[0, 0, 0, 1]).unwrap(), v.view());
+        let attention = if added == 0.0 { attention } else { attention.mask(mask.view()) };
+        assert!(handle.run(attention.to(out.view_mut())).unwrap().label().contains("parts"));
+        out.to_vec().unwrap()[0]
+    }
+    for (q, added) in [(0.0, -1e9), (0.0, f32::MIN), (3000.0, 0.0), (300.0, 0.0)] {
+        let means = [mean(handle, |x| x, q, added), mean(handle, bf16::from_f32, q, added).to_f32()];
+        assert!(means.iter().all(|mean| (mean - 1.0).abs() < 0.02), "{means:?} for {q} and {added}");
     }
 }
 

@@ -1,8 +1,9 @@
 //! The operands in global memory: arrays of batch × head × row × column, with any strides.
 
 use core::array::from_fn;
+use core::f32::consts::LN_2;
 
-use crate::device::float::{Bf16, DType, Element, F16};
+use crate::device::float::{Bf16, DType, Element, F16, fma, log2};
 use crate::device::{Global, thread};
 
 /// Q, K, V, a result or a gradient.
@@ -80,6 +81,18 @@ impl Rows {
         } else {
             let bits = if self.dtype == DType::F16 { F16::from_f32(value).0 } else { Bf16::from_f32(value).0 };
             self.at(row, col).cast().write(0, bits);
+        }
+    }
+
+    /// Writes a row's log-sum-exp, given the score whose weight is one and the sum of the weights. Where rows have a
+    /// second column the two stay apart, since beside a huge score the sum's logarithm would be rounded away.
+    #[inline]
+    #[track_caller]
+    pub fn set_total(self, row: u32, top: f32, sum: f32) {
+        let has_two = self.strides[1] != 0;
+        self.at(row, 0).cast().write(0, if has_two { top } else { fma(log2(sum), LN_2, top) });
+        if has_two {
+            self.at(row, 1).cast().write(0, sum);
         }
     }
 }

@@ -75,13 +75,13 @@ pub struct Combine {
     pub tiles: Tiles,
     /// The outputs of the parts, in f32.
     pub outs: Heads,
-    /// Their log-sum-exps.
+    /// In two columns, their top scores and the sums of their weights.
     pub lses: Heads,
     /// How many parts.
     pub parts: u32,
 }
 
-/// The online softmax once more: a part's log-sum-exp is its score, and its output its value.
+/// The online softmax once more: a part's top is its score, counted as often as its sum says, and its output its value.
 fn combine<const OVERLAPS: bool>(c: &Combine) {
     const AT_ONCE: usize = 16;
     let p = &c.tiles.problem;
@@ -99,14 +99,14 @@ fn combine<const OVERLAPS: bool>(c: &Combine) {
     for col in every(THREADS, thread::thread_idx_x(), p.size) {
         let (mut top, mut sum, mut out) = (f32::MIN, 0.0, 0.0);
         for first in every(AT_ONCE as u32, 0, c.parts) {
-            let [lses, outs] = [lses.get_every::<AT_ONCE>(first, 1, 0), outs.get_every(first, 1, col)];
-            let lses: [f32; AT_ONCE] =
-                from_fn(|i| if first + (i as u32) < c.parts { lses[i] } else { f32::NEG_INFINITY });
-            let new_top = lses.into_iter().fold(top, f32::max);
+            let [tops, sums] = [0, 1].map(|col| lses.get_every::<AT_ONCE>(first, 1, col));
+            let outs = outs.get_every::<AT_ONCE>(first, 1, col);
+            let tops: [f32; AT_ONCE] = from_fn(|i| if sums[i] == 0.0 { f32::NEG_INFINITY } else { tops[i] });
+            let new_top = tops.into_iter().fold(top, f32::max);
             let shrink = exp2((top - new_top) * LOG2_E);
             (top, sum, out) = (new_top, sum * shrink, out * shrink);
             for i in 0..AT_ONCE {
-                let weight = exp2((lses[i] - top) * LOG2_E);
+                let weight = sums[i] * exp2((tops[i] - top) * LOG2_E);
                 (sum, out) = (sum + weight, fma(weight, outs[i], out));
             }
         }

@@ -5,7 +5,7 @@ use core::f32::consts::LN_2;
 
 use super::fragment::{along_row, half, lane_col, lane_row};
 use super::{Problem, Tile};
-use crate::device::float::{exp2, fma, log2, reciprocal};
+use crate::device::float::{exp2, fma, reciprocal};
 use crate::device::warp;
 
 /// Weights may reach 2⁸, which f16 has room for. It saves a twentieth of the time, and adds a few percent to the
@@ -72,7 +72,7 @@ impl Softmax {
         if p.lse.address != 0 && lane_col() == 0 {
             let to = tile.results(&p.lse).skip(first);
             for row in (0..2).filter(|&row| lane_row(row) < to.count) {
-                to.at(lane_row(row), 0).cast().write(0, fma(self.top[row], rate * LN_2, log2(sum[row]) * LN_2));
+                to.set_total(lane_row(row), self.top[row] * (rate * LN_2), sum[row]);
             }
         }
         sum.map(|sum| if sum == 0.0 { 0.0 } else { reciprocal(sum) })

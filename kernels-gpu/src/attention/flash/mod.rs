@@ -11,12 +11,12 @@ mod backward;
 mod products;
 
 use core::array::from_fn;
-use core::f32::consts::{LN_2, LOG2_E};
+use core::f32::consts::LOG2_E;
 
 pub use self::backward::{Backward, KEYS, QUERIES};
 use self::products::{NEEDS, Patch, SIDE, Wide, add_weighted, along_row, col, dots, row, store};
 use super::{Side, Tiles};
-use crate::device::float::{exp2, log2};
+use crate::device::float::exp2;
 use crate::{KernelInfo, kernel};
 
 /// The rows of a tile and of a step.
@@ -46,7 +46,8 @@ fn flash(Tiles { problem: p, order }: &Tiles) {
     let sum = sum.map(|sum| along_row(sum, |a, b| a + b));
     store(tile.results(&p.out), &mut out, sum.map(|sum| if sum == 0.0 { 0.0 } else { 1.0 / sum }), p.size);
     if p.lse.address != 0 && col(0) == 0 {
-        (0..4).for_each(|i| tile.results(&p.lse).set(row(i), 0, top[i] + log2(sum[i]) * LN_2));
+        let to = tile.results(&p.lse);
+        (0..4).filter(|&i| row(i) < to.count).for_each(|i| to.set_total(row(i), top[i], sum[i]));
     }
 }
 

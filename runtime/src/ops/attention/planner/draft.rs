@@ -94,7 +94,7 @@ impl<'a> Draft<'a> {
         job[Name::KeyLengths] = Place::ABSENT;
         let (batches, order) = (batch.checked_mul(parts)?, job.order(Side::Queries, 1, 1, 1)?);
         let [outs, lses] =
-            [size, 1].map(|cols| Place::reserve(&mut self.plan, DType::F32, [batches, heads, rows, cols]));
+            [size, 2].map(|cols| Place::reserve(&mut self.plan, DType::F32, [batches, heads, rows, cols]));
         let kernel = if self.card.has(90) { &passes::COMBINE_SM90 } else { &passes::COMBINE };
         let launch = per_tile(kernel, order, move |arguments| {
             let (outs, lses) = (outs.bind(arguments), lses.bind(arguments));

@@ -189,8 +189,12 @@ impl Job {
     }
 
     pub fn bind(&self, arguments: &Arguments) -> kernels::Problem {
-        let [q, k, v, out, lse, mask] =
+        let [q, k, v, out, mut lse, mask] =
             [Name::Q, Name::K, Name::V, Name::Out, Name::Lse, Name::Mask].map(|name| self[name].bind(arguments));
+        // Only the parts of divided keys have a second column.
+        if matches!(self[Name::Lse].base, Base::Operand(_)) {
+            lse.strides[3] = 0;
+        }
         kernels::Problem {
             q,
             k,
