@@ -42,9 +42,13 @@ pub fn run(args: Args) -> Result<()> {
     let card = args.backend.card()?;
     let (plans, why, problem, mut object);
     if let Some(job) = &args.op {
-        plans = job.candidates(&card)?;
+        // `plan=N` shows that candidate as the choice.
+        let chosen = job.plan(&card)?;
+        let others = job.candidates(&card)?.into_iter().filter(|plan| plan.label != chosen.label).collect::<Vec<_>>();
+        plans = [chosen].into_iter().chain(others).collect::<Vec<_>>();
         let memory = format!("moving each operand once takes {:.1} µs", card.transfer_us(job.least_bytes()));
-        (why, problem) = (vec![choice(&plans), memory], job.problem());
+        (why, problem) =
+            (vec![if job.is_forced() { "it was asked for".into() } else { choice(&plans) }, memory], job.problem());
         object = json!({"operation": problem, "variant": job.variant, "dtype": job.dtype()});
     } else {
         plans = spec.problem()?.candidates(args.variant, &card)?;

@@ -163,6 +163,9 @@ fn leading_axes_broadcast_as_in_numpy() {
     save(&sandbox, "w.npy", &[2, 2, 3], &ramp(12));
     sandbox.run("multiply w.npy v.npy -o z.npy").ok();
     assert_eq!(load(&sandbox, "z.npy"), (vec![2, 2], vec![-2.0f32; 4]));
+    sandbox.run("multiply w.npy v.npy --alpha 3 --beta 1 --add z.npy -o z.npy --check").ok();
+    sandbox.run("multiply v.npy w.npy --transpose-b --beta 1 --add z.npy -o z.npy --check").ok();
+    assert_eq!(load(&sandbox, "z.npy"), (vec![2, 2], vec![-10.0f32; 4]));
     save(&sandbox, "none.npy", &[0, 3, 2], &ramp(0));
     sandbox.run("multiply a.csv none.npy -o z.npy --check").ok();
     assert_eq!(load::<f32>(&sandbox, "z.npy").0, [0, 2, 2]);

@@ -172,6 +172,12 @@ impl Source {
         Self { layout: self.layout.transposed(), ..self }
     }
 
+    /// The same values with each row as a matrix of its own.
+    pub fn with_rows_apart(mut self) -> Self {
+        self.leading.push((self.layout.rows, self.layout.row_stride));
+        Self { layout: Layout { rows: 1, ..self.layout }, ..self }
+    }
+
     /// Reads the values, rounded once to `element`, and keeps their order in memory. It takes little more memory than
     /// the matrix that it gives. An array of more than two axes comes as one row.
     pub fn load(self, element: Element) -> Result<Matrix> {

@@ -123,6 +123,11 @@ impl Job {
         (self.operation.suite)().into_iter().filter(fits).map(job).collect()
     }
 
+    /// Whether it names another plan than the planner's choice.
+    pub fn is_forced(&self) -> bool {
+        self.candidate > 0
+    }
+
     pub(super) fn with_candidate(&self, candidate: usize) -> Self {
         Self { candidate, ..self.clone() }
     }

@@ -34,12 +34,17 @@ struct Scales {
 impl Operand {
     pub fn left(source: Source, args: &Args) -> Result<Self> {
         let covers = [[1, usize::MAX], [1, BLOCK]];
-        Self::new(source, ("--scale-a", &args.scale_a), |scales| args.transpose_a || scales.is_vector(), covers)
+        // A vector of scales is a column, unless A is itself a vector.
+        let is_matrix = !source.is_vector();
+        let is_transposed = |scales: &Source| is_matrix && (args.transpose_a || scales.is_vector());
+        Self::new(source, ("--scale-a", &args.scale_a), is_transposed, covers)
     }
 
     pub fn right(source: Source, args: &Args) -> Result<Self> {
         let covers = [[usize::MAX, 1], [BLOCK, BLOCK]];
-        Self::new(source, ("--scale-b", &args.scale_b), |scales| args.transpose_b && !scales.is_vector(), covers)
+        let is_vector = source.is_vector();
+        let is_transposed = |scales: &Source| if scales.is_vector() { is_vector } else { args.transpose_b };
+        Self::new(source, ("--scale-b", &args.scale_b), is_transposed, covers)
     }
 
     fn new(

@@ -132,13 +132,12 @@ pub fn run(args: Args) -> Result<()> {
     let sides: Vec<_> = batch.0.iter().copied().chain(own_sides).collect();
     output.check_holds(&sides)?;
     let added = args.add.as_ref().map(|path| open(path, Role::Add)).transpose()?;
-    // Such a result's last axis is its rows.
-    let is_column = b.is_vector() && !a.is_vector() || n == 1;
+    let added = added.map(|added| operands::align_addend(added, [&a, &b], &batch));
 
     let (a, b) = (Operand::left(a, &args)?, Operand::right(b, &args)?);
     let Computed { c, dtype, backend, outcome, verdict, has_finite_inputs } = match fp8::is_product(&a, &b, &args) {
         true => fp8::multiply(a, b, &args)?,
-        false => product::multiply([a, b], added.map(|added| (added, is_column)), &batch, &args)?,
+        false => product::multiply([a, b], added, &batch, &args)?,
     };
     let (label, replanned) =
         (outcome.as_ref().map_or("nothing", Outcome::label), outcome.as_ref().and_then(Outcome::replanned));

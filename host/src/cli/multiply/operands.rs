@@ -37,9 +37,20 @@ pub fn orient(a: Source, b: Source, args: &Args) -> Result<(Source, Source)> {
     bail!("{a} and {b}, so the inner sizes {} and {} don't match{hint}", left.cols, right.rows)
 }
 
+/// What is added has the result's axes, so it gets back any that a vector operand left out.
+pub fn align_addend(added: Source, [a, b]: [&Source; 2], batch: &Batch) -> Source {
+    match (a.is_vector(), b.is_vector()) {
+        _ if batch.0.is_empty() && added.is_vector() && b.layout.cols == 1 => added.transposed(),
+        _ if batch.0.is_empty() => added,
+        (true, _) => added.with_rows_apart(),
+        (_, true) => added.with_rows_apart().transposed(),
+        _ => added,
+    }
+}
+
 /// Where the matrices that are added lie. An axis of one, or a missing one, repeats.
-pub fn fit_addend(added: &Source, batch: &Batch, [m, n]: [usize; 2], is_column: bool) -> Result<Places> {
-    let own = if added.is_vector() && is_column { added.layout.transposed() } else { added.layout };
+pub fn fit_addend(added: &Source, batch: &Batch, [m, n]: [usize; 2]) -> Result<Places> {
+    let own = added.layout;
     let stride = |extent, stride, wanted| if extent == wanted { Some(stride) } else { (extent == 1).then_some(0) };
     let strides = stride(own.rows, own.row_stride, m).zip(stride(own.cols, own.col_stride, n));
     let layout = strides.map(|(row_stride, col_stride)| Layout { rows: m, cols: n, row_stride, col_stride, ..own });

@@ -15,10 +15,9 @@ use super::operands::{choose_dtype, fit_addend};
 use super::{Args, Computed};
 use crate::cli::options::Factors;
 
-/// With what is added comes whether a vector of it is a column.
-pub fn multiply([a, b]: [Operand; 2], added: Option<(Source, bool)>, batch: &Batch, args: &Args) -> Result<Computed> {
+pub fn multiply([a, b]: [Operand; 2], added: Option<Source>, batch: &Batch, args: &Args) -> Result<Computed> {
     let (Factors { alpha, beta }, [m, n]) = (args.factors.clone(), [a.source.layout.rows, b.source.layout.cols]);
-    let fit = |(added, is_column): (Source, bool)| anyhow::Ok((fit_addend(&added, batch, [m, n], is_column)?, added));
+    let fit = |added: Source| anyhow::Ok((fit_addend(&added, batch, [m, n])?, added));
     let added = added.map(fit).transpose()?;
     let dtype = choose_dtype(&a.source, &b.source, args)?;
     let out_dtype = args.out_dtype.unwrap_or(output_of(dtype));

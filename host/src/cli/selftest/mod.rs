@@ -5,7 +5,7 @@ mod tally;
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use lab::conformance::{AnyCase, Depth, Group, Suite};
 use lab::named::Named;
@@ -67,7 +67,7 @@ pub fn run(args: Args) -> Result<()> {
     for case in &args.case {
         // A case that can't even be planned is the user's mistake, not a kernel's.
         let other = case.target().map(|target| runner::open_for(&backend, &args.backend, target)).transpose()?;
-        case.admit(other.as_ref().unwrap_or(&backend))?;
+        case.admit(other.as_ref().unwrap_or(&backend)).with_context(|| format!("in the case {case}"))?;
     }
     cases.iter_mut().filter(|_| args.tight).for_each(AnyCase::tighten);
 
