@@ -120,6 +120,71 @@ def test_the_report_and_undo():
         assert not [name for name in seen.names if "oxgemm" in name]
 
 
+def test_a_saved_model_runs_in_a_new_process(tmp_path):
+    (ours, model), ids = twins("llama"), torch.randint(50, (1, 4))
+    torch.save((ours, ids, model(ids).logits), tmp_path / "saved")
+    script = "import sys, torch; model, ids, wanted = torch.load(sys.argv[1], weights_only=False)\n"
+    script += "torch.testing.assert_close(model(ids).logits, wanted, rtol=0, atol=1e-3)"
+    done = python("-c", script, str(tmp_path / "saved"))
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("family", ["gpt2", "bert", "llama"])
+def test_attention_weights_are_refused_or_given(family, tmp_path):
+    (ours, model), ids = twins(family), torch.randint(50, (1, 4))
+    with pytest.raises(ValueError, match="never forms the weights"):
+        ours(ids, output_attentions=True)
+    restore(ours)
+    assert not any(module._forward_pre_hooks for module in ours.modules())
+    for it in ours, model:
+        it.set_attn_implementation("eager")
+        it.config.output_attentions = True
+    assert "output_attentions" in str(accelerate(ours))
+    assert_close(*(torch.stack(it(ids).attentions) for it in (ours, model)))
+    ours.save_pretrained(tmp_path)
+
+
+def test_the_configuration_stays_one(tmp_path):
+    model = MODELS["llama"]().eval()
+    config, report = model.config, accelerate(model.model)
+    view = model.model.config
+    config.use_cache = False
+    model.resize_token_embeddings(56, mean_resizing=False)
+    assert (view.use_cache, view.vocab_size, config.vocab_size) == (False, 56, 56) and view == config
+    for duplicate in copy.copy(view), copy.deepcopy(view), view.from_dict(view.to_dict()):
+        duplicate.vocab_size = 1
+    model.model.save_pretrained(tmp_path)
+    assert transformers.AutoConfig.from_pretrained(tmp_path).vocab_size == 56
+    other = transformers.AutoModelForCausalLM.from_config(view)
+    assert (view._attn_implementation, config._attn_implementation) == ("oxgemm", "sdpa")
+    accelerate(other).undo(), report.undo()
+    assert all(vars(it).get("config", config) is config for it in (*model.modules(), *other.modules()))
+    assert config._attn_implementation == "sdpa"
+
+
+def test_restore_reaches_under_a_parametrisation():
+    model, x = nn.Sequential(nn.Linear(8, 8), nn.ReLU()), torch.randn(3, 8)
+    wanted = model(x)
+    accelerate(model)
+    nn.utils.parametrizations.weight_norm(model[0])
+    twin = copy.deepcopy(model)
+    restore(model)
+    for it in model, twin:
+        with Seen() as seen:
+            assert_close(it(x), wanted)
+        assert ("oxgemm::linear" in seen.names) == (it is twin)
+    assert type(nn.utils.parametrize.remove_parametrizations(model[0], "weight")) is nn.Linear
+
+
+@pytest.mark.parametrize("kind", ["full_backward_hook", "full_backward_pre_hook"])
+def test_a_global_backward_hook_sees_every_module(kind):
+    model, seen = nn.Sequential(nn.Linear(8, 8), nn.ReLU()), set()
+    accelerate(model)
+    with getattr(nn.modules.module, f"register_module_{kind}")(lambda module, *_: seen.add(module)):
+        model(torch.randn(3, 8, requires_grad=True)).sum().backward()
+    assert seen == set(model.modules())
+
+
 def test_any_models_linear_layers(device):
     model = nn.Sequential(nn.Linear(8, 16), nn.GELU("tanh"), nn.Linear(16, 8), nn.Tanh(), nn.LayerNorm(8))
     x = torch.randn(3, 8)

@@ -31,7 +31,10 @@ REFUSALS = [
     (TypeError, "b is float64", lambda: matmul(ones(2, 2).requires_grad_(), ones(2, 2).double())),
     (TypeError, "a is int64", lambda: matmul(ones(2, 2).long(), ones(2, 2).long())),
     (TypeError, "a is complex", lambda: matmul(ones(2, 2).cfloat(), ones(2, 2))),
-    (ValueError, "i32", lambda: matmul(ones(2, 2).int(), ones(2, 2).int())),
+    (TypeError, "a is int32", lambda: matmul(ones(2, 2).int(), ones(2, 2).int())),
+    (TypeError, "weight is bool", lambda: linear(ones(2, 2), ones(2, 2).bool())),
+    (TypeError, "b is int32", lambda: matmul(np.ones((2, 2), np.float32), np.ones((2, 2), np.int32))),
+    (TypeError, "a is qint8", lambda: matmul(torch.quantize_per_tensor(ones(2, 2), 1.0, 0, torch.qint8), ones(2, 2))),
     (TypeError, "out_dtype is float64", lambda: matmul(ones(2, 2), ones(2, 2), out_dtype=torch.float64)),
     (TypeError, "a is sparse", lambda: matmul(ones(2, 2).to_sparse(), ones(2, 2))),
     (TypeError, "b is a numpy.ndarray", lambda: matmul(ones(2, 2), np.ones((2, 2), np.float32))),
@@ -79,6 +82,23 @@ def test_an_overlapping_out_is_untouched(device, shape):
     with pytest.raises(ValueError, match="overlaps [Aa]"):
         matmul(a, ones(*shape[1:2], 1, 2, 2) if len(shape) > 2 else ones(2, 2), out=a)
     assert (a == 1).all()
+
+
+def test_an_input_that_is_copied_may_not_overlap_either():
+    whole, b = np.arange(8, dtype=np.float32).reshape(4, 2), np.eye(2, dtype=np.float32)
+    for a in whole[1::-1], whole[2:0:-1, ::-1], whole[:2].view(">f4"):
+        with pytest.raises(ValueError, match="overlaps a"):
+            matmul(a, b, out=whole[:2])
+    assert matmul(whole[:1:-1], b, out=whole[:2]).tolist() == [[6, 7], [4, 5]]
+
+
+def test_autocast_takes_no_other_residuals(device):
+    with torch.autocast(device, torch.bfloat16):
+        assert linear(ones(2, 3), ones(4, 3), residual=ones(2, 4)).dtype == torch.float32
+        with pytest.raises(ValueError, match=r"\[2, 1\].*\[2, 4\]"):
+            linear(ones(2, 3), ones(4, 3), residual=ones(2, 1))
+        with pytest.raises(TypeError, match="residual is float64"):
+            linear(ones(2, 3), ones(4, 3), residual=ones(2, 4).double())
 
 
 def test_a_read_only_out_is_untouched():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from .arguments import check_elements
 from .kit import Array
 
 
@@ -68,6 +69,11 @@ class Arrays(ABC):
             raise ValueError("out is read-only")
         if not self.is_aligned(out):
             raise ValueError("out's elements are not aligned, or not in this machine's byte order")
+        for name, array in ("a", a), ("b", b):
+            # The native module would see only its copy.
+            given, _ = self.describe(array)
+            if (_backwards(given) or not self.is_aligned(array)) and _meet(given, view):
+                raise ValueError(f"out overlaps {name}; give the result memory of its own")
         backwards = _backwards(view)
         if not backwards:
             return self.run(_native.matmul, a, b, out, tf32, variant)
@@ -166,6 +172,9 @@ def kit_of(required: int, /, **arrays: Array | None) -> Arrays:
     for name, other in others:
         if other is not module:
             raise TypeError(f"{first} is {module.__name__}'s and {name} is {other.__name__}'s; convert one of them")
+    for name, array in arrays.items():
+        if array is not None:
+            check_elements(name, getattr(array.dtype, "name", ""))
     return NumPy(module) if module is np else CuPy(module) if module.__name__ == "cupy" else DLPack(module)
 
 
@@ -184,6 +193,19 @@ def _library(name: str, array: Array) -> Any:
     if hasattr(array, "__dlpack__") and hasattr(array, "__array_namespace__"):
         return array.__array_namespace__()
     raise TypeError(f"{name} is a {kind}, but must be an array of NumPy, PyTorch or another library that has DLPack")
+
+
+def _meet(*views: "_native.View") -> bool:
+    """Whether the spans of memory that hold these arrays of floats have a byte in common."""
+    starts, ends = [], []
+    for address, dtype, shape, strides, _ in views:
+        if 0 in shape:
+            return False
+        size = 4 if dtype == "float32" else 2
+        reaches = [size * stride * (extent - 1) for extent, stride in zip(shape, strides, strict=True)]
+        starts.append(address + sum(min(reach, 0) for reach in reaches))
+        ends.append(address + sum(max(reach, 0) for reach in reaches) + size)
+    return max(starts) < min(ends)
 
 
 def _backwards(view: "_native.View") -> tuple[int, ...]:

@@ -1,6 +1,5 @@
 """Walks a model, and changes the modules that it knows."""
 
-import copy
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from . import _attention
-from ._layers import Accelerated, Linear, Sequential, class_path, mixed
+from . import _attention, _config
+from ._layers import Accelerated, Linear, Sequential, class_path, mixed, unmixed
 from ._models import MIXINS
 
 _MIXINS: dict[str, type[Accelerated]] = {
@@ -22,8 +21,8 @@ _FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 # Their `forward` may pass their layers' weights to PyTorch's own kernels, and never call the layers.
 _CLOSED = (nn.MultiheadAttention, nn.TransformerEncoderLayer)
 
-# On an attention module: the implementation that its configuration had.
-_BEFORE = "_oxgemm_attention_before"
+# It keeps `output_attentions` from its layers, so a hook has to look for that.
+_GPT2 = "transformers.models.gpt2.modeling_gpt2.GPT2Model"
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +93,12 @@ def accelerate(model: nn.Module, *, tf32: bool = False) -> Report:
 def restore(model: nn.Module) -> None:
     """Takes back what `accelerate` did to a model, or to the one that it is a copy of."""
     for module in model.modules():
-        # A parametrisation puts a class of its own on top of ours, which it can't do without.
-        if isinstance(module, Accelerated) and "mixin" in vars(type(module)):
-            module.__class__ = module.original  # type: ignore[assignment]
-        if _BEFORE in module.__dict__:
-            before, config = module.__dict__.pop(_BEFORE), module.__dict__["config"]
-            if config._attn_implementation == _attention.NAME:
-                config._attn_implementation = before
+        if isinstance(module, Accelerated):
+            module.__class__ = unmixed(type(module))
+        if isinstance(config := vars(module).get("config"), _config.View):
+            module.config = _config.original_of(config)
+        for key in [key for key, hook in module._forward_pre_hooks.items() if hook is _attention.check_call]:
+            del module._forward_pre_hooks[key], module._forward_pre_hooks_with_kwargs[key]
 
 
 def _mix_in(module: Any, accelerated: type[Accelerated]) -> str | None:
@@ -116,6 +114,8 @@ def _obstacle(module: Any) -> str | None:
         size = getattr(module, "head_dim", None) or module.attention_head_size
         if size % 8 or size > 256:
             return f"its heads have {size} elements, and oxgemm's a multiple of 8 up to 256"
+        if module.config.output_attentions:
+            return "its configuration asks for output_attentions, and oxgemm never forms the weights"
         parameters = [it for it in module.parameters() if it.dtype == torch.float64]
     elif "forward" in module.__dict__:
         return "something else has replaced its forward"
@@ -135,12 +135,10 @@ def _drops(attention: Any) -> bool:
 
 
 def _take_attention(model: nn.Module, attentions: list[Any]) -> None:
-    """A configuration chooses the attention and the masks. Other models may share it, so this one gets a copy."""
     for config in {id(attention.config): attention.config for attention in attentions}.values():
-        _attention.register()
-        users: list[Any] = [module for module in model.modules() if module.__dict__.get("config") is config]
-        own = copy.copy(config)
-        own._attn_implementation = _attention.NAME
-        for module in users:
-            module.config = own
-            setattr(module, _BEFORE, config._attn_implementation)
+        view = _config.view_of(config)
+        for module in model.modules():
+            if vars(module).get("config") is config:
+                module.config = view
+                if any(f"{it.__module__}.{it.__name__}" == _GPT2 for it in type(module).__mro__):
+                    module.register_forward_pre_hook(_attention.check_call, with_kwargs=True)

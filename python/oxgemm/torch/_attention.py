@@ -30,6 +30,14 @@ def register() -> None:
     AttentionMaskInterface.register(NAME, _mask)
 
 
+def check_call(module: Any, given: object, options: dict[str, Any]) -> None:
+    """Refuses a call that asks our attention for its weights. It has the form of a forward pre-hook."""
+    config = getattr(module, "config", None)
+    is_asked = options.get("output_attentions", getattr(config, "output_attentions", False))
+    if is_asked and getattr(config, "_attn_implementation", NAME) == NAME:
+        raise ValueError("oxgemm's attention never forms the weights; for output_attentions, restore the model")
+
+
 def _mask(**options: Any) -> Tensor | None:
     """A mask is slower than a rule. So where we know the rule behind one, we note it on the mask.
 
@@ -64,8 +72,7 @@ def _attend(
     is_causal: bool | None = None,
     **options: Any,
 ) -> tuple[Tensor, None]:
-    if options.get("output_attentions"):
-        raise ValueError("oxgemm's attention never forms the weights; for output_attentions, restore the model")
+    check_call(module, (), options)
     if dropout > 0:
         from transformers.integrations.sdpa_attention import sdpa_attention_forward
 

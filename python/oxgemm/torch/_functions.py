@@ -7,11 +7,13 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .._core import _native, calls
+from .._core.arguments import check_elements
 from . import _gradients  # noqa: F401 (it registers them)
 from . import _operators as operators
 from ._kit import TENSORS
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 _C = torch._C
 
 
@@ -30,6 +32,8 @@ def _is_direct(names: str, required: int, *tensors: Tensor | None) -> bool:
         if tensor.layout != torch.strided or tensor.is_nested:
             kind = "nested" if tensor.is_nested else f"sparse or opaque ({tensor.layout})"
             raise TypeError(f"{names.split()[place]} is {kind}, and oxgemm takes only dense tensors")
+        if not tensor.dtype.is_floating_point:
+            check_elements(names.split()[place], str(tensor.dtype).removeprefix("torch."))
         if is_direct and (
             (wants_gradients and tensor.requires_grad)
             or type(tensor) not in _PLAIN
@@ -53,8 +57,8 @@ def _autocast(first: Tensor, *others: Any) -> tuple[Any, ...]:
     device = "cuda" if first.is_cuda else "cpu"
     if not torch.is_autocast_enabled(device):
         return first, *others
-    dtype, castable = torch.get_autocast_dtype(device), (torch.float32, torch.float16, torch.bfloat16)
-    return tuple(it.to(dtype) if isinstance(it, Tensor) and it.dtype in castable else it for it in (first, *others))
+    dtype = torch.get_autocast_dtype(device)
+    return tuple(it.to(dtype) if isinstance(it, Tensor) and it.dtype in _FLOATS else it for it in (first, *others))
 
 
 def matmul(a: Tensor, b: Tensor, out: Tensor | None, out_dtype: str | None, tf32: bool, variant: str) -> Any:
@@ -86,12 +90,17 @@ def linear(
     activation: str | None,
     tf32: bool,
 ) -> Any:
-    if torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu"):
+    casts = torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
+    if casts:
         x, weight, bias, up_weight = _autocast(x, weight, bias, up_weight)
-        if isinstance(residual, Tensor) and residual.dtype != x.dtype and residual.shape[:-1] == x.shape[:-1]:
-            # PyTorch's sum would have the wider type, and a model's residual stream relies on that.
+    is_direct = _is_direct("x weight bias residual up_weight", 2, x, weight, bias, residual, up_weight)
+    if casts and residual is not None and residual.dtype != x.dtype and residual.dtype in _FLOATS:
+        # PyTorch's sum would have the wider type, and a model's residual stream relies on that. It would also
+        # broadcast, so a residual that doesn't fit goes on to be refused.
+        fits = tuple(residual.shape) == (*x.shape[:-1], *weight.shape[:1])
+        if fits and residual.device == x.device:
             return linear(x, weight, bias, None, up_weight, activation, tf32) + residual
-    if _is_direct("x weight bias residual up_weight", 2, x, weight, bias, residual, up_weight):
+    if is_direct:
         return calls.linear(TENSORS, x, weight, bias, residual, up_weight, activation, tf32)[0]
     trains = torch.is_grad_enabled() and any(it is not None and it.requires_grad for it in (x, weight, bias, up_weight))
     keep = trains and (activation is not None or up_weight is not None)
@@ -112,7 +121,10 @@ def quantize(x: Tensor, block: list[int], dtype: str) -> Any:
 
 
 def scaled_matmul(a: Tensor, b: Tensor, a_scale: Any, b_scale: Any, *rest: Any) -> Any:
-    scales = (a.new_full((), it, dtype=torch.float32) if type(it) in (int, float) else it for it in (a_scale, b_scale))
+    scales = (
+        torch.full((), it, dtype=torch.float32, device=a.device) if type(it) in (int, float) else it
+        for it in (a_scale, b_scale)
+    )
     arguments: Any = a, b, *scales, *rest
     if _is_direct("a b a_scale b_scale bias offsets", 4, *arguments[:6]):
         return calls.scaled_matmul(TENSORS, *arguments)

@@ -36,6 +36,8 @@ def can_bypass(*modules: Any) -> bool:
     """Whether nobody would miss the calls of these modules. Asked at every call, since hooks come and go."""
     if torch_module._global_forward_hooks or torch_module._global_forward_pre_hooks:
         return False
+    if torch_module._global_backward_hooks or torch_module._global_backward_pre_hooks:
+        return False
     for it in modules:
         if it._forward_hooks or it._forward_pre_hooks or it._backward_hooks or it._backward_pre_hooks:
             return False
@@ -75,6 +77,16 @@ def mixed(mixin: type[Accelerated], original: type[nn.Module], tf32: bool) -> ty
         members = {"original": original, "mixin": mixin, "tf32": tf32, "__module__": __name__}
         _MIXED[key] = type(original.__name__, (mixin, original), members)
     return _MIXED[key]
+
+
+def unmixed(kind: type) -> Any:
+    """The class as it would be without our part."""
+    if not issubclass(kind, Accelerated):
+        return kind
+    if "mixin" in vars(kind):
+        return kind.original
+    # A parametrisation has put a class on top of ours. The module's copies share that one, so it is made anew.
+    return type(kind.__name__, tuple(map(unmixed, kind.__bases__)), dict(vars(kind)))
 
 
 def _blank(mixin: type[Accelerated], original: type[nn.Module], tf32: bool) -> Accelerated:
