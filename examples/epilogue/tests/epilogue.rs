@@ -22,8 +22,9 @@ fn every_kernel_passes_from_its_source_and_from_its_ptx() {
 #[test]
 fn its_kernels_call_nothing_and_use_no_local_memory() {
     let ptx: oxgemm::own::Embedded = oxgemm::include_ptx!();
-    assert!(ptx.unwrap().len() > 2);
-    for (name, text) in ptx.unwrap() {
+    let kernels = std::hint::black_box(ptx).unwrap();
+    assert!(kernels.len() > 2);
+    for (name, text) in kernels {
         assert!(!text.contains(".func") && !text.contains(".local"), "{name}");
     }
 }

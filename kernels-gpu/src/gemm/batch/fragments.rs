@@ -11,7 +11,13 @@ const TILE: [u32; 2] = [128, 128];
 fn fragments<T: Element>(p: &Stacks) {
     if let Some(work) = Cursor::default().seek(&p.scheduler, thread::block_idx_x()) {
         let product = p.product::<T>(&work);
-        mma::tile_of(&product.a, &product.b, || product.c, TILE);
+        // Found again afterwards, since the loop has no register to keep it in.
+        let output = || {
+            let again = Cursor::default().seek(&p.scheduler, thread::opaque(thread::block_idx_x()));
+            // SAFETY: the same block's work was found above.
+            p.product::<T>(&unsafe { again.unwrap_unchecked() }).c
+        };
+        mma::tile_of(&product.a, &product.b, output, TILE);
     }
 }
 

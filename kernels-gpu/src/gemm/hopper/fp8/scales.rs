@@ -47,7 +47,7 @@ impl Steps {
     /// The factors of the lane's two rows in each band, for a step among these.
     pub fn factors<B: Build>(self, build: B, step: u32) -> [[f32; 2]; 3] {
         let (Self([upper, lower, bands]), mut factors) = (self, [[0.0; 2]; 3]);
-        let rows = [upper, lower].map(|scales| warp::shuffle_idx(scales, warp::lane_id() & !3 | step % 4));
+        let rows = [upper, lower].map(|scales| warp::shuffle_idx(scales, warp::lane_id() & !3 | (step % 4)));
         for i in 0..build.tile().n / band(build) {
             let scale = warp::shuffle_idx(bands, 4 * i + step % 4);
             factors[i as usize] = rows.map(|row| row * scale);
