@@ -64,13 +64,14 @@ fn attend<const SLICES: usize, const SCORES: usize, const OUT: usize, const MASK
         fetcher.fetch(queries, tile.sequence.rows(Side::Queries, &p.q, tile.head).skip(tile.row));
         fetcher.fetch(keys, k.skip(tile.from));
     }
-    for step in 0..tile.steps {
-        let first = tile.from + step * stride;
+    // One counter, where steps and a start would take a register more.
+    let (mut first, end) = (tile.from, thread::opaque(tile.from + tile.steps * stride));
+    while first < end {
         await_fetches();
         fetcher.fetch(values, v.skip(first));
         let mut scores = dots::<SLICES, SCORES>(dtype, queries.skip(own(0)), keys, width);
         await_fetches();
-        if step + 1 < tile.steps {
+        if first + stride < end {
             fetcher.fetch(keys, k.skip(first + stride));
         }
         for (slice, scores) in scores.iter_mut().enumerate() {
@@ -101,6 +102,7 @@ fn attend<const SLICES: usize, const SCORES: usize, const OUT: usize, const MASK
             }
         }
         add_weighted(dtype, &mut out, &scores, values, size);
+        first += stride;
     }
     for slice in 0..SLICES {
         fragment::scale_rows(&mut out[slice], softmax[slice].finish(p, &tile, own(slice), rate));
