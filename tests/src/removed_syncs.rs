@@ -121,9 +121,15 @@ fn mma() {
 fn hopper() {
     // The second has one tile, whose k two blocks can divide, and operands that go through registers.
     let problems = [(DType::F16, [264, 264, 640]), (DType::Tf32, [64, 64, 1280])];
-    // One wait guards A's registers, which the emulator can't watch. Before a consumer borrows a stage its warps meet,
-    // which the emulator has them do in `wgmma.wait_group` already.
-    let redundant = [SPARE_ON_HOPPER, ["wgmma.wait_group in mainloop.rs", "mbarrier.try_wait in epilogue.rs"]].concat();
+    let spare = [
+        // It guards A's registers, which only the PTX front end can watch.
+        "wgmma.wait_group in mainloop.rs",
+        // Before a consumer borrows a stage its warps meet, which the emulator has them do in `wgmma.wait_group` already.
+        "mbarrier.try_wait in epilogue.rs",
+        // In the lean loop nothing but products of one shape uses the sums, and the ISA orders those with no fence.
+        "wgmma.fence in mainloop.rs",
+    ];
+    let redundant = [&SPARE_ON_HOPPER[..], &spare].concat();
     assert_all_missed_by_some(Variant::Hopper, &problems, &redundant);
 }
 
