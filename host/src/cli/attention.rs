@@ -21,7 +21,7 @@ const ON_THE_EMULATOR: [u64; 4] = [1, 2, 192, 64];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The kernels to run; docs/attention.md describes each
+    /// The kernels to run; docs/attention-ladder.md describes each
     #[arg(long, default_value = "auto", value_parser = PossibleValuesParser::new(Variant::ALL.iter().map(|it| it.name())))]
     variant: String,
     /// Sequences [default: 4 on a GPU, and 1 on the emulator]
