@@ -6,6 +6,7 @@
 pub mod backend;
 mod card;
 mod models;
+mod named;
 pub mod op;
 pub mod ops;
 pub mod plan;

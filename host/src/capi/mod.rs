@@ -11,7 +11,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::slice;
 
 use driver::{Context, Stream, Visit};
-use runtime::backend::{Backend, Outcome, Policy};
+use runtime::backend::{AnyCall, Backend, Outcome, Policy};
 use runtime::op::Op;
 use runtime::ops::gemm;
 use runtime::ops::gemm::Call;
@@ -190,8 +190,7 @@ pub unsafe extern "C" fn oxgemm_gemm_ex(
         // Bad input is named as such even where there is no card.
         let (context, _visit) = context_for(call.c.address).map_err(|error| call.problem().err().unwrap_or(error))?;
         let (backend, stream) = (Backend::of_context(context)?, Stream::borrowed(context, stream));
-        backend.require_gpu()?.require_reachable(&call, &policy, stream.get())?;
-        Ok(note_of(&backend.call(&call, variant, &policy, Some(stream.get()))?))
+        Ok(note_of(&(call, variant).on_stream(backend, &policy, stream.get())?))
     })
 }
 

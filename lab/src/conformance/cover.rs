@@ -98,11 +98,9 @@ impl Cover {
 fn features(case: &Case, plan: &Plan, ways: Ways) -> Vec<String> {
     let mut features: Vec<_> = plan.launches.iter().map(|launch| launch.kernel.name.to_owned()).collect();
     let Some(main) = plan.main_launch() else { return features };
-    let any_count =
-        |&setting: &Setting| if let Setting::Parts(name, _) = setting { Setting::On(name) } else { setting };
     let (kernel, family) = (main.kernel.name, main.family());
     let (details, settings): (Vec<_>, Vec<_>) =
-        main.settings().iter().map(any_count).partition(|setting| matches!(setting, Setting::Detail(..)));
+        main.settings().iter().map(Setting::uncounted).partition(|setting| matches!(setting, Setting::Detail(..)));
     let layout =
         (case.placements.map(|placement| placement.col_stride == 1), settings.contains(&Setting::On("swapped")));
     let is_aligned = case.placements[2].row_stride.is_multiple_of(8) && case.shape.n.is_multiple_of(8);

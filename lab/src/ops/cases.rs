@@ -38,10 +38,8 @@ impl Operation {
 
 /// What running a plan would try out. A plain product's kernels have cases of their own.
 fn features(plan: &Plan) -> Vec<String> {
-    let any_count =
-        |&setting: &Setting| if let Setting::Parts(name, _) = setting { Setting::On(name) } else { setting };
     let of = |launch: &Launch| {
-        let settings: Vec<_> = launch.settings().iter().map(any_count).collect();
+        let settings: Vec<_> = launch.settings().iter().map(Setting::uncounted).collect();
         [launch.kernel.name.to_owned(), format!("{} {settings:?}", launch.family())]
     };
     let is_own = |launch: &&Launch| !kernels_gpu::registry::serves_plain_products(launch.kernel);

@@ -50,7 +50,6 @@ pub fn refusal(error: front_end::Error) -> Error {
 }
 
 pub(super) struct Compiled {
-    module: Module,
     kernel: front_end::Kernel,
     is_strict: bool,
     /// Hopper kernels multiply whole tiles of which TMA filled a part, and drop the rest of the result. Only their
@@ -59,8 +58,8 @@ pub(super) struct Compiled {
 }
 
 impl Compiled {
-    /// As on a card, a kernel is loaded once, so its variables last.
-    pub fn of(kernel: &'static KernelInfo) -> Result<Self> {
+    /// As on a card, a kernel is loaded once, so its variables last. PTX for a later card is refused.
+    pub fn of(kernel: &'static KernelInfo, card: &Card) -> Result<Self> {
         static LOADED: Mutex<BTreeMap<usize, (Module, front_end::Kernel)>> = Mutex::new(BTreeMap::new());
         let (key, foreign) = (ptr::from_ref(kernel).addr(), ptx::foreign(kernel));
         let leaves_undefined = foreign.is_none() && kernel.needs.arch == 90;
@@ -74,17 +73,12 @@ impl Compiled {
                 loaded.entry(key).or_insert((module, entry))
             }
         };
+        module.check_card(card.arch).map_err(refusal)?;
         Ok(Self {
-            module: module.clone(),
             kernel: kernel.clone(),
             is_strict: foreign.is_none_or(|foreign| foreign.is_strict),
             leaves_undefined,
         })
-    }
-
-    /// Refuses PTX for a later card.
-    pub fn on(self, card: &Card) -> Result<Self> {
-        self.module.check_card(card.arch).map_err(refusal).map(|()| self)
     }
 
     /// Each parameter starts a word of `words`, as for the driver.

@@ -51,7 +51,7 @@ impl Emulator {
     /// Loads the PTX that a plan needs, before any of it runs: a refusal must not leave an output half done.
     pub fn prepare(&self, plan: &Plan) -> Result<()> {
         let mut compiled = plan.launches.iter().filter(|launch| self.runs_ptx(launch));
-        compiled.try_for_each(|launch| Compiled::of(launch.kernel).map(drop))
+        compiled.try_for_each(|launch| Compiled::of(launch.kernel, &self.card).map(drop))
     }
 
     /// Roughly how long one core takes over a plan.
@@ -193,7 +193,7 @@ impl Emulator {
         let mut params = launch.bind(arguments)?;
         let bytes = params.bytes();
         let outcome = if self.runs_ptx(launch) {
-            Compiled::of(kernel)?.on(card)?.run(emulated, memory, bytes)
+            Compiled::of(kernel, card)?.run(emulated, memory, bytes)
         } else {
             // SAFETY: the kernel reads the parameter only if it is of the announced type.
             emulated

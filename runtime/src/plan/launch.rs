@@ -78,6 +78,13 @@ pub enum Setting {
     Detail(&'static str, u32),
 }
 
+impl Setting {
+    /// The same for any number of parts.
+    pub fn uncounted(&self) -> Self {
+        if let Self::Parts(name, _) = self { Self::On(name) } else { *self }
+    }
+}
+
 /// A kernel's parameter, as bytes.
 #[repr(C, align(64))]
 pub struct Params([MaybeUninit<u8>; 1792]);

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use cpu_ref::fp8::tolerance;
 use cpu_ref::tensor::Format;
 use cpu_ref::{Element, Layout, Matrix, Product};
 use lab::files::{Dialect, Location, Source, Stored};
@@ -15,9 +16,6 @@ use crate::{DType, Variant};
 
 /// The side of a block that has one scale.
 const BLOCK: usize = 128;
-
-/// FP8's rule, as docs/fp8.md states it.
-const TOLERANCE: f64 = 2e-3;
 
 /// A or B, as it stands in the product.
 pub struct Operand {
@@ -90,11 +88,11 @@ impl Operand {
         let Some(format) = self.format().filter(|_| self.scales.is_some()) else { return self.source.load(element) };
         let (name, layout) = (self.source.name.clone(), self.source.layout);
         let (bytes, scales) = (self.source.into_bytes()?, self.scales.as_ref());
-        let numbers = numbers(&bytes, format, layout, scales, element)?;
-        let was_infinite = || numbers_beyond_range(&bytes, format, layout, scales);
+        let rounded_to = |element| numbers(&bytes, format, layout, scales, element);
+        let numbers = rounded_to(element)?;
         let beyond = numbers.view().count_non_finite();
         ensure!(
-            beyond == 0 || beyond == was_infinite()?,
+            beyond == 0 || beyond == rounded_to(Element::F32)?.view().count_non_finite(),
             "{name}, once scaled, is beyond the range of f16; use bf16 or f32"
         );
         Ok(numbers)
@@ -108,10 +106,6 @@ fn numbers(bytes: &[u8], format: Format, layout: Layout, scales: Option<&Scales>
         f64::from(format.value(&bytes[row * layout.row_stride + col * layout.col_stride..])) * f64::from(scale)
     });
     Ok(matrix)
-}
-
-fn numbers_beyond_range(bytes: &[u8], format: Format, layout: Layout, scales: Option<&Scales>) -> Result<usize> {
-    Ok(numbers(bytes, format, layout, scales, Element::F32)?.view().count_non_finite())
 }
 
 /// Whether the product is made in FP8, and not of widened values.
@@ -181,10 +175,9 @@ pub fn multiply(a: Operand, b: Operand, args: &Args) -> Result<Computed> {
     let wide = (args.check.is_some() || c.view().count_non_finite() > 0)
         .then(|| anyhow::Ok([widen(0)?, widen(1)?]))
         .transpose()?;
-    let verdict = args
-        .check
-        .zip(wide.as_ref())
-        .map(|(coverage, [a, b])| Product::new(a.view(), b.view()).tolerating(TOLERANCE).check(c.view(), coverage));
+    let verdict = args.check.zip(wide.as_ref()).map(|(coverage, [a, b])| {
+        Product::new(a.view(), b.view()).tolerating(tolerance(k, false)).check(c.view(), coverage)
+    });
     let has_finite_inputs = wide.iter().flatten().all(|input| input.view().count_non_finite() == 0);
     let dtype = if kinds[0] == kinds[1] { kinds[0].to_string() } else { format!("{}×{}", kinds[0], kinds[1]) };
     Ok(Computed { c, dtype, backend, outcome, verdict, has_finite_inputs })
