@@ -60,37 +60,68 @@ pub fn rustlib() -> Result<PathBuf> {
 
 /// One PTX module with all of the crate's kernels. `device` is `kernels-gpu`, for any other crate.
 pub fn compile(root: &Path, device: Option<&Path>, flags: &[String], cache: &Path) -> Result<String> {
-    let sysroot = sysroot(cache)?;
+    let mut compiler = Compiler { sysroot: sysroot(cache)?, flags, crates: vec![macros(cache)?] };
+    compiler.add_layers(device, cache)?;
     let work = Scratch::new_in(cache)?;
-    let library = |root: &Path, shown_as: &str, name: &str| {
-        let mut command = for_gpu(&sysroot, name, work.path());
-        command.arg(root.join("src/lib.rs")).arg(remap(root, shown_as)).arg("--crate-type=rlib").args(flags);
+    let mut top = compiler.library(root, if device.is_some() { "" } else { "kernels-gpu" }, "kernels", work.path());
+    top.args(["--extern=cuda_std", "--cfg=feature=\"entries\""]);
+    if device.is_some() {
+        top.args(["--extern=kernels_gpu", "-Zcrate-attr=feature(abi_ptx,asm_experimental_arch)"]);
+    }
+    eprint!("{}", run(&mut top)?.stderr);
+    llvm::lower_to_split(&compiler.link(work.path())?, flags, cache)
+}
+
+/// rustc, as it is run for a crate of kernels and for those below it.
+struct Compiler<'a> {
+    sysroot: PathBuf,
+    flags: &'a [String],
+    /// Folders of crates that are compiled already.
+    crates: Vec<PathBuf>,
+}
+
+impl Compiler<'_> {
+    fn command(&self, crate_name: &str, folder: &Path) -> Command {
+        let mut command = for_gpu(&self.sysroot, crate_name, folder);
+        command.args(self.flags).args(self.crates.iter().flat_map(|crates| [Path::new("-L"), crates]));
+        command
+    }
+
+    fn library(&self, root: &Path, shown_as: &str, crate_name: &str, folder: &Path) -> Command {
+        let mut command = self.command(crate_name, folder);
+        command.arg(root.join("src/lib.rs")).arg(remap(root, shown_as)).arg("--crate-type=rlib");
         // The lines tell copies of one barrier from different barriers.
         command.arg("-Cdebuginfo=line-tables-only");
         command
-    };
-    let macros = macros(cache)?;
-    let mut layer = library(&rust_cuda("cuda_std"), "cuda_std", "cuda_std");
-    layer.args(["--cfg=oxgemm_split", "--cap-lints=allow", "--extern=cuda_std_macros"]);
-    run(layer.arg("-L").arg(&macros))?;
-    let library = |root: &Path, shown_as: &str, name: &str| {
-        let mut command = library(root, shown_as, name);
-        command.arg("--extern=cuda_std").arg("-L").arg(&macros);
-        command
-    };
-    let mut top = match device {
-        None => library(root, "kernels-gpu", "kernels"),
-        Some(device) => {
+    }
+
+    /// Compiles `cuda_std` and `device`. They take longer than most kernels, and so are kept.
+    fn add_layers(&mut self, device: Option<&Path>, cache: &Path) -> Result<()> {
+        let roots = ["cuda_std_macros", "cuda_std"].map(rust_cuda).into_iter().chain(device.map(Path::to_owned));
+        let sources: Vec<_> = roots.map(|root| root.join("src")).collect();
+        let digest = fingerprint::of(&sources, &[self.flags, &[version()?]].concat())?;
+        let folder = cached(&cache.join(format!("layers-{digest}")), |draft| {
+            let mut layer = self.library(&rust_cuda("cuda_std"), "cuda_std", "cuda_std", draft);
+            run(layer.args(["--cfg=oxgemm_split", "--cap-lints=allow", "--extern=cuda_std_macros"]))?;
+            let Some(device) = device else { return Ok(()) };
             // Its functions must be inlined into other crates' kernels as they are into its own.
-            let options = ["--cap-lints=allow", "-Zcross-crate-inline-threshold=always"];
-            run(library(device, "kernels-gpu", "kernels_gpu").args(options))?;
-            let mut top = library(root, "", "kernels");
-            top.args(["--extern=kernels_gpu", "-Zcrate-attr=feature(abi_ptx,asm_experimental_arch)"]);
-            top
-        }
-    };
-    eprint!("{}", run(top.arg("--cfg=feature=\"entries\""))?.stderr);
-    llvm::lower_to_split(&link(&sysroot, work.path(), &macros, flags)?, flags, cache)
+            let options = ["--extern=cuda_std", "--cap-lints=allow", "-Zcross-crate-inline-threshold=always"];
+            run(self.library(device, "kernels-gpu", "kernels_gpu", draft).args(options)).map(drop)
+        })?;
+        self.crates.push(folder);
+        Ok(())
+    }
+
+    /// The LLVM IR of the crate in `folder`, joined with what it calls in others, such as a panic's formatting.
+    fn link(&self, folder: &Path) -> Result<String> {
+        let (source, module) = (folder.join("module.rs"), folder.join("module.ll"));
+        fs::write(&source, "#![no_std] extern crate kernels;").map_err(at(&source))?;
+        // rustc merges crates only on the way to a linker, so we ask for one and stop short of it.
+        let options =
+            ["--crate-type=cdylib", "-Clto=fat", "--emit=llvm-ir,link", "-Zno-link", "-Cno-prepopulate-passes"];
+        run(self.command("module", folder).arg(source).args(options))?;
+        fs::read_to_string(&module).map_err(at(&module))
+    }
 }
 
 /// One of the crates in `rust-cuda/`. A vendor folder has them beside this one.
@@ -126,23 +157,6 @@ pub fn cached(folder: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<P
             .or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(at(folder)(cause)) })?;
     }
     Ok(folder.into())
-}
-
-/// The LLVM IR of the compiled crate, joined with what it calls in others, such as a panic's formatting.
-fn link(sysroot: &Path, folder: &Path, macros: &Path, flags: &[String]) -> Result<String> {
-    let (source, module) = (folder.join("module.rs"), folder.join("module.ll"));
-    fs::write(&source, "#![no_std] extern crate kernels;").map_err(at(&source))?;
-    let mut command = for_gpu(sysroot, "module", folder);
-    command.arg("-L").arg(macros).arg(source).args(flags);
-    // rustc merges crates only on the way to a linker, so we ask for one and stop short of it.
-    run(command.args([
-        "--crate-type=cdylib",
-        "-Clto=fat",
-        "--emit=llvm-ir,link",
-        "-Zno-link",
-        "-Cno-prepopulate-passes",
-    ]))?;
-    fs::read_to_string(&module).map_err(at(&module))
 }
 
 /// Compiles `core` on first use, once for each compiler.
