@@ -67,6 +67,9 @@ fn a_rung_is_copied_as_it_is_with_its_helpers() {
     assert!(sandbox.run("new mine --from mma").ok().stdout.contains("src/gemm/mma.rs"));
     assert_eq!(sandbox.read("mine/src/gemm/mma.rs"), include_str!("../../../kernels-gpu/src/gemm/mma.rs"));
     assert!(sandbox.path("mine/src/gemm/mma/fragments.rs").exists() && !sandbox.path("mine/src/gemm/wmma.rs").exists());
+    sandbox.run("new plain --from hopper").ok();
+    assert!(!sandbox.path("plain/src/gemm/hopper/fp8").exists());
+    assert!(!sandbox.read("plain/src/gemm/hopper/mod.rs").contains("mod fp8"));
     sandbox.run("new other --from auto").fails(2, "register-tiled");
     assert!(!sandbox.path("other").exists());
 }

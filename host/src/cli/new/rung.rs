@@ -12,6 +12,9 @@ const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/gemm_source
 /// The whole family would take minutes to compile after each edit.
 const ONE_TILE: (&str, &str) = ("hopper/family.rs", include_str!("template/rung/family.rs.in"));
 
+/// Modules of `hopper` that are other operations' kernels, and no part of the rung.
+const GUESTS: [&str; 2] = ["batch", "fp8"];
+
 const SPLIT_KERNELS: &str = "split::FAMILY.iter().map(|member| member.kernel.into()).chain([
         (&split::thin::CUT).into(),
         (&split::thin::CUT_TURNED).into(),
@@ -65,9 +68,10 @@ pub fn files(name: &str) -> Result<Vec<(String, String)>> {
     for module in modules {
         let is_root = |path: &str| [format!("{module}.rs"), format!("{module}/mod.rs")].contains(&path.into());
         let own = SOURCES.iter().filter(|(path, _)| is_root(path) || path.starts_with(&format!("{module}/")));
+        let own = own.filter(|(path, _)| !GUESTS.iter().any(|guest| path.starts_with(&format!("hopper/{guest}/"))));
         let mut own: Vec<_> = own.map(|&file| if file.0 == ONE_TILE.0 { ONE_TILE } else { file }).collect();
         own.sort_by_key(|(path, _)| !is_root(path));
-        files.extend(own.into_iter().map(|(path, text)| (format!("src/gemm/{path}"), text.to_owned())));
+        files.extend(own.into_iter().map(|(path, text)| (format!("src/gemm/{path}"), without_guests(text))));
     }
 
     let mut declared: Vec<_> = modules.iter().map(|module| format!("    pub mod {module};\n")).collect();
@@ -88,4 +92,8 @@ pub fn files(name: &str) -> Result<Vec<(String, String)>> {
     let lib = format!(include_str!("template/rung/lib.rs.in"), rung = rung, modules = declared.concat());
     files.extend([("src/lib.rs".into(), lib), ("src/main.rs".into(), main)]);
     Ok(files)
+}
+
+fn without_guests(text: &str) -> String {
+    GUESTS.iter().fold(text.into(), |text, guest| text.replace(&format!("#[doc(hidden)]\npub mod {guest};\n"), ""))
 }
