@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use kernels_gpu::epilogue::{Element, Epilogue, Span};
-use oxgemm::ops::{Activation, Linear, TensorMut, TensorRef};
+use oxgemm::ops::{Activation, Linear, Tensor, TensorMut, TensorRef};
 use oxgemm::own::OwnEpilogue;
-use oxgemm::{Handle, Result, bf16};
+use oxgemm::{Handle, Options, Result, bf16};
 
 #[test]
 fn every_kernel_passes_from_its_source_and_from_its_ptx() {
@@ -72,19 +72,22 @@ fn an_epilogue_sees_its_place_as_the_caller_does() -> Result<()> {
     let values = |count: usize, seed: usize| {
         (0..count).map(|i| bf16::from_f32(((i * i + seed) % 7 % 3) as f32 - 1.0)).collect::<Vec<_>>()
     };
-    let shapes = [(140, 72, "_128x"), (5, 70, "swapped"), (70, 9, "+ epilogue")];
-    for ((m, n, plan), is_gated) in shapes.into_iter().flat_map(|shape| [(shape, false), (shape, true)]) {
+    // Without scratch memory only a fused kernel will do, whatever the estimates are.
+    let shapes = [(140, 72, 0, "_128x"), (5, 70, 0, "swapped"), (70, 9, 1 << 16, "+ epilogue")];
+    for ((m, n, scratch, plan), is_gated) in shapes.into_iter().flat_map(|shape| [(shape, false), (shape, true)]) {
         let k = 16;
         let shapes: [&[usize]; 7] = [&[m, k], &[n, k], &[n, k], &[m, n], &[m], &[n], &[m, n]];
         let data: Vec<_> =
             shapes.iter().enumerate().map(|(seed, shape)| values(shape.iter().product(), seed)).collect();
-        let views =
-            data.iter().zip(shapes).map(|(data, shape)| TensorRef::dense(data, shape)).collect::<Result<Vec<_>>>()?;
+        let upload = |(data, shape): (&Vec<bf16>, _)| Tensor::upload(&gpu, data, shape);
+        let tensors = data.iter().zip(shapes).map(upload).collect::<Result<Vec<_>>>()?;
+        let views: Vec<_> = tensors.iter().map(Tensor::view).collect();
         let layer = Linear::new(views[0], views[1]).epilogue(own, &views[3..], [0.0, 0.0, 0.0, 4.0]);
-        let (layer, mut out) = (if is_gated { layer.gated(views[2]) } else { layer }, vec![bf16::NAN; m * n]);
-        let outcome = gpu.run_host(layer.to(TensorMut::dense(&mut out, &[m, n])?))?;
+        let layer = if is_gated { layer.gated(views[2]) } else { layer };
+        let (mut out, mut scratch) = (Tensor::upload(&gpu, &vec![bf16::NAN; m * n], &[m, n])?, gpu.workspace(scratch)?);
+        let outcome = gpu.stream().run_with(&mut Options::new().workspace(&mut scratch), layer.to(out.view_mut()))?;
         assert!(outcome.label().contains(plan), "{}", outcome.label());
-        for (at, got) in out.iter().enumerate() {
+        for (at, got) in out.to_vec()?.iter().enumerate() {
             let (row, col, get) = (at / n, at % n, |which: usize, at: usize| data[which][at].to_f32());
             let sum = |weight: usize| (0..k).map(|i| get(0, row * k + i) * get(weight, col * k + i)).sum::<f32>();
             let operands = get(3, at) + 2.0 * get(4, row) + 3.0 * get(5, col) - get(6, at);
