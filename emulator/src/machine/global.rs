@@ -260,10 +260,13 @@ impl Machine<'_> {
                         })?,
                         Err((at, other)) => {
                             let race = || self.global_race(describe(at), other, history);
-                            // Many threads raising one flag is common, and ends the same in any order.
-                            let is_repeat = (history.source(other).1, op) == (Op::Write, Op::Write)
+                            // Many threads raising one flag is common, and ends the same in any order. So does a TMA
+                            // store that every lane of a warp starts, as in CUTLASS.
+                            let is_repeat = matches!(op, Op::Write | Op::TmaStore)
+                                && history.source(other).1 == op
                                 && matches!(what, Transfer::Write(new) if new[part.clone()] == *bytes);
-                            if is_repeat { self.tolerate(Kind::GlobalRace, race) } else { Err(race()) }?;
+                            let kind = if op == Op::Write { Kind::GlobalRace } else { Kind::MissingWait };
+                            if is_repeat { self.tolerate(kind, race) } else { Err(race()) }?;
                         }
                     }
                 }

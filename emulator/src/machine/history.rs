@@ -107,7 +107,9 @@ impl Machine<'_> {
         let History { writes: written, reads, sources, .. } = history;
         let is_old = |other: &Stamp| other.cluster & !SEVERAL < self.memory.clusters.start;
         let is_strong = |other: &Stamp| !is_old(other) && sources[usize::from(other.source)].1.scope().is_some();
-        let mut unwritten = None;
+        // The next atomic may meet an atomic, but not the plain accesses before it. So those stay among the reads.
+        let stays = |other: &Stamp| op.scope().is_some() && !is_old(other) && !is_strong(other);
+        let (mut unwritten, mut displaced) = (None, None);
         for (at, write) in written.cells(start, len) {
             if write.cluster == 0 && usage != Use::InOut && (!writes || op.updates()) {
                 unwritten.get_or_insert(at);
@@ -117,22 +119,25 @@ impl Machine<'_> {
             if !(self.is_after(write) || self.may_meet(op, write, sources) || reads.get(at).is_some_and(saw)) {
                 return Err((at, *write));
             } else if writes {
+                displaced = displaced.or((at == start && stays(write)).then_some(*write));
                 *write = mine;
             }
         }
-        if writes && reads.is_untouched() {
+        if writes && reads.is_untouched() && displaced.is_none() {
             return Ok(unwritten);
         }
         for (at, [read, earlier]) in reads.cells(start, len) {
             if writes {
-                for read in [read, earlier] {
+                for read in [read, &mut *earlier] {
                     let is_over = read.cluster == mine.cluster
                         && self.me().view.knows_is_over(read.agent, read.epoch, self.threads.len());
                     if !(is_over || self.is_after(read) || self.may_meet(op, read, sources)) {
                         return Err((at, *read));
+                    } else if !stays(read) {
+                        *read = Stamp::default();
                     }
-                    *read = Stamp::default();
                 }
+                *earlier = displaced.take().unwrap_or(*earlier);
             } else if is_old(read) || is_strong(read) {
                 *read = mine;
             } else if op.scope().is_some() {

@@ -29,6 +29,8 @@ pub struct Launch {
     /// Whether shared memory that nothing wrote may be read, and holds NaNs. `leave_undefined` leaves no trace in PTX.
     #[doc(hidden)]
     pub shared_is_undefined: bool,
+    /// The bytes from shared address 0 that the driver sets aside, if the kernel asks where they are.
+    pub(crate) reserved_shared: usize,
 }
 
 impl Launch {
@@ -46,6 +48,7 @@ impl Launch {
             skip: None,
             strict: true,
             shared_is_undefined: false,
+            reserved_shared: 0,
         }
     }
 

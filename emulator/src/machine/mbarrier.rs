@@ -229,11 +229,16 @@ impl Machine<'_> {
 
     /// Whether the phase with this parity has ended. If not, a thread that `sleeps` does until the current one has.
     pub fn try_mbarrier(&mut self, address: u32, parity: u32, sleeps: bool) -> Checked<bool> {
-        require!(parity < 2, Illegal, "a phase parity of {parity}: it is 0 or 1");
+        if parity > 1 {
+            // Triton gives -1, and a card looks only at the lowest bit.
+            self.tolerate(Kind::Illegal, || {
+                Fault::new(Kind::Illegal, format!("a phase parity of {parity}: it is 0 or 1"))
+            })?;
+        }
         let rank = self.me().rank;
         let index = self.find_mbarrier(rank, address)?;
         let barrier = &mut self.blocks[rank].mbarriers[index];
-        let ended = barrier.phase % 2 != parity;
+        let ended = barrier.phase % 2 != parity % 2;
         if ended {
             let news = News::Clock(barrier.passed.clone());
             self.learn(self.current, news);

@@ -203,7 +203,7 @@ impl<'a> Machine<'a> {
         };
         let block = |rank| Block {
             index: launch.block_index(cluster, rank),
-            shared: Shared::new(launch.shared_bytes),
+            shared: Shared::new(launch.shared_bytes, launch.reserved_shared),
             barriers: Default::default(),
             mbarriers: Vec::new(),
             warpgroups: (0..block_size / 128).map(|_| Default::default()).collect(),

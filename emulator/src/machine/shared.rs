@@ -18,6 +18,17 @@ struct Cell {
 }
 
 impl Cell {
+    /// The next atomic may meet an atomic, but not the plain accesses before it. So those stay among the reads.
+    #[inline(always)]
+    fn add_write(&mut self, access: Access) {
+        let old = std::mem::replace(self, Cell { write: access, ..Cell::default() });
+        if access.op.scope().is_some() {
+            let plain =
+                std::iter::once(&old.write).chain(&old.reads).filter(|old| old.happened() && old.op.scope().is_none());
+            self.reads.iter_mut().zip(plain).for_each(|(slot, &plain)| *slot = plain);
+        }
+    }
+
     #[inline(always)]
     fn add_read(&mut self, access: Access, view: &View) {
         let reads = &mut self.reads;
@@ -43,12 +54,18 @@ impl Cell {
 pub struct Shared {
     pub bytes: Vec<u8>,
     shadow: Vec<Page<Cell>>,
+    /// The driver's, below [`BASE`]. It isn't watched: cooperative groups count on more there than PTX promises.
+    reserved: Vec<u8>,
 }
 
 impl Shared {
-    pub fn new(bytes: u32) -> Self {
+    pub fn new(bytes: u32, reserved: usize) -> Self {
         let pages = (bytes as usize).div_ceil(PAGE);
-        Self { bytes: vec![0xff; bytes as usize], shadow: (0..pages).map(|_| Page::default()).collect() }
+        Self {
+            bytes: vec![0xff; bytes as usize],
+            shadow: (0..pages).map(|_| Page::default()).collect(),
+            reserved: vec![0xff; reserved],
+        }
     }
 
     #[inline(always)]
@@ -135,7 +152,7 @@ impl Machine<'_> {
     #[inline(always)]
     pub(super) fn try_read_shared(&mut self, rank: usize, address: u32, into: &mut [u8]) -> bool {
         let (me, offset, len) = (&self.threads[self.current], address.wrapping_sub(BASE) as usize, into.len());
-        let Shared { bytes, shadow } = &mut self.blocks[me.rank].shared;
+        let Shared { bytes, shadow, .. } = &mut self.blocks[me.rank].shared;
         let cell = shadow.get_mut(offset / PAGE).and_then(|page| page.exact(offset % PAGE, len));
         let (Some(cell), Some(bytes)) = (cell, bytes.get(offset..offset + len)) else { return false };
         let is_plain = rank == me.rank && cell.write.happened() && me.view.knows(cell.write.agent, cell.write.epoch);
@@ -152,6 +169,9 @@ impl Machine<'_> {
     /// Checks and records a read by the current thread in block `rank`, and gives the bytes.
     #[inline]
     pub(crate) fn read_shared(&mut self, rank: usize, address: u32, len: usize, access: Access) -> Checked<&[u8]> {
+        if address as usize + len <= self.launch.reserved_shared {
+            return Ok(&self.blocks[rank].shared.reserved[address as usize..][..len]);
+        }
         let (me, threads, launch) = (&self.threads[self.current], &self.threads, self.launch);
         let shared = &mut self.blocks[rank].shared;
         let offset = shared.offset(address, len, access.op)?;
@@ -205,6 +225,9 @@ impl Machine<'_> {
     /// Checks and records a write by the current thread to block `rank`, and gives the bytes to fill.
     #[inline]
     pub(crate) fn write_shared(&mut self, rank: usize, address: u32, len: usize, access: Access) -> Checked<&mut [u8]> {
+        if address as usize + len <= self.launch.reserved_shared && access.epoch != IN_FLIGHT {
+            return Ok(&mut self.blocks[rank].shared.reserved[address as usize..][..len]);
+        }
         let (me, threads) = (&self.threads[self.current], &self.threads);
         let shared = &mut self.blocks[rank].shared;
         let offset = shared.offset(address, len, access.op)?;
@@ -220,7 +243,7 @@ impl Machine<'_> {
             } else if let Some(read) = cell.reads.iter().find(|read| !is_safe(read)) {
                 return Err(Problem::Unordered(*read));
             }
-            *cell = Cell { write: access, ..Cell::default() };
+            cell.add_write(access);
             Ok(())
         });
         match checked {

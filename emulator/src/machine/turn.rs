@@ -20,7 +20,7 @@ impl Machine<'_> {
         require!(
             steps <= self.launch.patience,
             Deadlock,
-            "still running after {steps} instructions: a loop never ends, or waits for a block that may not be resident"
+            "still running after {steps} steps: a loop never ends, or waits for a block that may not be resident"
         );
         self.step_aside();
         Ok(())

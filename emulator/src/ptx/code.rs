@@ -96,6 +96,8 @@ pub struct Function {
     pub results: Vec<Slot>,
     /// Whether its address is taken.
     pub is_pointed_at: bool,
+    /// Whether it asks where the driver's part of shared memory is.
+    pub uses_reserved_shared: bool,
     /// The function of which it is another name.
     pub alias: Option<usize>,
     /// The first thing in it that the emulator can't run.
@@ -178,6 +180,8 @@ pub struct Transfer {
     /// None for an ordinary, weak access.
     pub strong: Option<Strong>,
     pub is_volatile: bool,
+    /// A plain load that only prepares an atomic, and is `strong` unless the launch is strict.
+    pub is_peek: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -194,6 +198,8 @@ pub enum Update {
 pub struct Atomic {
     /// Whether it adds the constant 1, which costs less in shared memory.
     pub increments: bool,
+    /// Whether it compares with the old value, and so makes up for a stale look at it: `cas`, `min` and `max`.
+    pub compares: bool,
     pub space: Space,
     pub address: Address,
     pub update: Update,

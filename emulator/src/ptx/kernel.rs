@@ -114,6 +114,7 @@ impl Kernel {
             require!(agrees, Illegal, "a cluster of {cluster:?}: the kernel requires {required:?}");
         }
         let shared = &self.0.shared;
+        whole.reserved_shared = shared.reserved as usize;
         whole.shared_bytes = match launch.shared_bytes {
             0 => shared.spread_bytes as u32,
             dynamic => dynamic.saturating_add(shared.dynamic_start as u32).max(shared.spread_bytes as u32),

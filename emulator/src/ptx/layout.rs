@@ -9,6 +9,8 @@ use crate::machine::shared::BASE;
 
 /// Left empty between two variables, so that an overrun shows. It changes neither a word's bank nor its swizzle.
 const GAP: u64 = 1024;
+/// What cooperative groups expect of the driver, for tiles wider than a warp.
+const RESERVED: u64 = 288;
 
 pub struct Layout {
     /// Of each of the module's variables. Those that are not static have that of dynamic shared memory.
@@ -18,6 +20,8 @@ pub struct Layout {
     pub spread_bytes: u64,
     /// The offset of dynamic shared memory.
     pub dynamic_start: u64,
+    /// The bytes from address 0 that it may use as well.
+    pub reserved: u64,
     /// Each variable with its addresses, if there are gaps between them.
     spread: Vec<(usize, Range<u64>)>,
 }
@@ -55,14 +59,19 @@ impl Layout {
         let mut addresses = vec![dynamic_start + u64::from(BASE); program.shared.len()];
         places.iter().for_each(|(index, place)| addresses[*index] = place.start);
         let (spread_bytes, spread) = if is_spread { (static_bytes + gaps, places) } else { (static_bytes, Vec::new()) };
-        Self { addresses, static_bytes, spread_bytes, dynamic_start, spread }
+        let uses_reserved = functions.iter().any(|&function| program.functions[function].uses_reserved_shared);
+        let reserved = if uses_reserved { RESERVED } else { 0 };
+        Self { addresses, static_bytes, spread_bytes, dynamic_start, reserved, spread }
     }
 
     /// Refuses an access that reaches into a gap.
     #[inline(always)]
     pub fn check(&self, program: &Program, instruction: &str, address: u32, len: usize) -> Checked {
         let (start, end) = (u64::from(address), u64::from(address) + len as u64);
-        if self.spread.is_empty() || self.spread.iter().any(|(_, place)| place.start <= start && end <= place.end) {
+        if self.spread.is_empty()
+            || self.spread.iter().any(|(_, place)| place.start <= start && end <= place.end)
+            || end <= self.reserved
+        {
             return Ok(());
         }
         Err(self.overrun(program, instruction, start, len))

@@ -147,10 +147,38 @@ fn the_users_line_is_blamed_and_not_a_librarys() {
         (".loc 3 10 5\n .loc 3 0 0\n st.global.u32 [0], 0;", "src/other.rs:10"),
         (".loc 1 10 5\n mov.u32 %r0, 0; .loc 2 99 1\n st.global.u32 [0], 0; .loc 1 11 5\n ret;", "src/lib.rs:10"),
         (".loc 1 10 5\n .loc 1 12 5\n .loc 2 99 1, function_name $L__name, inlined_at 1 10 5\n trap;", "src/lib.rs:10"),
+        (".loc 1 10 5\n// begin inline asm\n.loc 1 11 5\n trap;\n// end inline asm\n", "src/lib.rs:10"),
+        ("// begin inline asm\n// end inline asm\n.loc 1 11 5\n trap;", "src/lib.rs:11"),
         (".loc 1 14 5\n call write;", "src/lib.rs:14"),
     ] {
         let fault = run_with(&load(&(text(library, body) + files)), &launch(1, 1), Use::InOut).0.result.unwrap_err();
         assert_eq!(fault.culprit.as_ref().unwrap().line.to_string(), line, "{body}");
         assert!(fault.detail.contains("the instruction is at k.ptx:"), "{fault}");
+    }
+}
+
+#[test]
+fn a_thread_s_own_atomic_does_not_hide_its_plain_access_from_the_next() {
+    for (space, place, kind) in [("shared", "[count]", Kind::SharedRace), ("global", "[%x]", Kind::GlobalRace)] {
+        let zero = format!("st.{space}.u32 {place}, 0;");
+        let peek = format!("ld.{space}.u32 %r0, {place};");
+        for (start, plain, words) in
+            [("", &zero, "the write by"), (&*format!("@%p0 {zero} bar.sync 0;"), &peek, "the read by")]
+        {
+            for first in [0, 63] {
+                let counting = |barrier| {
+                    let add = format!("red.{space}.add.u32 {place}, 1; // here\n");
+                    text(
+                        ".shared .u32 count;",
+                        &format!("setp.eq.u32 %p0, %t, {first}; {start} @%p0 {plain} {barrier}\n{add}"),
+                    )
+                };
+                words_of(&load(&counting("bar.sync 0;")), &launch(1, 64));
+                let fault = run_with(&load(&counting("")), &launch(1, 64), Use::InOut).0.result.unwrap_err();
+                let is_named =
+                    fault.kind == kind && [words, "the atomic by"].iter().any(|who| fault.detail.contains(who));
+                assert!(is_named || start.is_empty() && first == 63 && fault.kind == Kind::Unwritten, "{fault}");
+            }
+        }
     }
 }

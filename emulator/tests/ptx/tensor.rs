@@ -109,3 +109,31 @@ fn unknown_forms_are_told_from_damaged_ones() {
         assert!(error.kind() == ErrorKind::Damaged && error.to_string().contains(words), "{error}");
     }
 }
+
+#[test]
+fn f16_sums_may_be_taken_apart_before_their_wait() {
+    let product =
+        "wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%r0, %r1}, {%r4, %r5, %r6, %r7}, %d0, 1, 1, 1, 0;";
+    let apart = format!("mov.b32 %r1, 0x40003c00; {product} mov.b32 {{%h0, %h1}}, %r1;");
+    let body = format!(
+        "{apart} mov.b32 %r1, {{%h0, %h1}}; {product} {WAIT} mov.b32 %r2, {{%h1, %h0}}; st.global.b32 [%mine], %r2;"
+    );
+    // 33 and 34, changed over.
+    assert_eq!(words_of(&load(&multiplying("fence.proxy.async;", &body)), &launch(1, 128))[..128], [0x5020_5040; 128]);
+    for early in ["add.f16 %h2, %h1, %h1;", "mov.b32 %r1, {%h1, %h0};"] {
+        let text = multiplying("fence.proxy.async;", &format!("{apart}\n{early} // here\n{WAIT}"));
+        assert_caught(&launch(1, 128), &text, MissingWait, "before it was waited for");
+    }
+}
+
+#[test]
+fn a_warp_publishes_the_map_that_one_of_its_lanes_built() {
+    for builder in [0, 31] {
+        let body = format!(
+            "mov.u32 %r1, tile; mad.lo.u32 %r2, %t, 4, %r1; st.shared.u32 [%r2], 0; bar.warp.sync -1;
+            setp.eq.u32 %p0, %t, {builder}; @%p0 st.shared.u32 [tile+64], 7;
+            tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%x], [tile], 128;"
+        );
+        assert_eq!(words(32, SHARED, &body)[15..18], [0, 7, 0]);
+    }
+}

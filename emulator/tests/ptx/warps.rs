@@ -46,7 +46,11 @@ fn the_active_mask_is_that_of_a_warp_which_reconverges() {
     let body = "and.b32 %r1, %t, 1; setp.eq.u32 %p0, %r1, 0; mov.u32 %r2, 0; @%p0 bra joined; activemask.b32 %r2;
         joined: activemask.b32 %r3; sub.u32 %r0, %r3, %r2;";
     let all = |t| if t < 32 { u32::MAX } else { 0xff };
-    assert_eq!(each(40, "", body), by_thread(40, |t| all(t) & if t % 2 == 1 { 0x5555_5555 } else { !0 }));
+    let wanted = by_thread(40, |t| all(t) & if t % 2 == 1 { 0x5555_5555 } else { !0 });
+    assert_eq!(each(40, "", body), wanted);
+    let called =
+        body.replace("activemask.b32 %r2", "call (%r2), mask").replace("activemask.b32 %r3", "call (%r3), mask");
+    assert_eq!(each(40, ".func (.reg .b32 %m) mask() { activemask.b32 %m; }", &called), wanted);
 }
 
 #[test]

@@ -90,6 +90,7 @@ fn wrong_arguments_are_refused_before_anything_runs() {
     sandbox.write("short.npy", npy("'<f4'", "41,", &forty(1.0)));
     sandbox.write("objects.npy", npy("'|O'", "1,", b"pickle"));
     sandbox.write("big.npy", npy("'>f4'", "40,", &forty(1.0)));
+    sandbox.write("fields.npy", npy("[('x', '>f4')]", "40,", &forty(1.0)));
     for (rest, words) in [
         ("-- 40 2 in=x.npy", "takes 4 arguments (u32, f32, u64, u64), and 3 were given"),
         ("-- 4.5 2 0 0", "argument 1 of `saxpy` (u32) can't be `4.5`"),
@@ -103,6 +104,8 @@ fn wrong_arguments_are_refused_before_anything_runs() {
         ("-- 40 2 in=short.npy 0", "promises 164 bytes of data, and 160 are there"),
         ("-- 40 2 in=objects.npy 0", "pickled"),
         ("-- 40 2 in=big.npy 0", "big-endian"),
+        ("-- 40 2 in=fields.npy 0", "big-endian"),
+        ("-- 40 2 in=both.npz 0", "a .npy file of its own"),
         ("-- 40 2 0 out=z.npy", "needs a type and a shape"),
         ("-- 40 2 0 out=z.npy:f33:4", "no type `f33`"),
         ("-- 40 2 0 out=z.npy:f32:-4", "a shape is like"),

@@ -11,18 +11,20 @@ use super::npy::{Dictionary, read_header};
 
 /// All that precedes a file's elements, and those.
 pub fn read_whole(path: &Path) -> Result<(Vec<u8>, Vec<u8>)> {
+    let is_archive = path.extension().is_some_and(|extension| extension == "npz");
+    ensure!(!is_archive, "a launch takes each array from a .npy file of its own: save it with numpy.save");
     let mut input = input::open(path)?;
     let (header, dictionary) = read_header(&mut input)?;
     let (dictionary, there) = (Dictionary::new(&dictionary), input.left);
-    let holds_objects = dictionary.value("descr")?.contains("'|O");
-    ensure!(!holds_objects, "it holds pickled Python objects, which no kernel can use");
+    let descr = dictionary.value("descr")?;
+    ensure!(!descr.contains("'|O"), "it holds pickled Python objects, which no kernel can use");
+    let way_out = "save `a.astype(a.dtype.newbyteorder('<'))` instead";
+    ensure!(!descr.contains("'>"), "it is big-endian, and a card would read other numbers from it: {way_out}");
     // A structured array's fields aren't added up: all that follows its header counts.
     if let Some(descr) = dictionary.descr()? {
         let size = element_bytes(descr).with_context(|| format!("its type {descr:.20} has no size"))?;
         let promised = dictionary.shape()?.into_iter().fold(size, u64::saturating_mul);
         ensure!(promised == there, "its header promises {promised} bytes of data, and {there} are there");
-        let way_out = "save `a.astype(a.dtype.newbyteorder('<'))` instead";
-        ensure!(!descr.starts_with('>'), "it is big-endian, and a card would read other numbers from it: {way_out}");
         if dictionary.is_column_major()? {
             note!("{} is stored by columns, and is passed as it is", path.display());
         }

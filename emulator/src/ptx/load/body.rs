@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::decode_memory::mark_peeks;
 use super::lexer::Token;
 use super::scope::{Fixup, Scope, Shape, Symbol};
 use super::{ErrorKind, Parsed, Parser};
@@ -40,6 +41,7 @@ impl<'a> Parser<'a> {
         self.block()?;
         self.body.line = self.lexer.last_line;
         self.emit("ret", Op::Return);
+        mark_peeks(&mut self.body.function.code);
         Ok(())
     }
 

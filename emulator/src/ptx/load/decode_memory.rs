@@ -46,6 +46,34 @@ fn update(operation: &str, ty: &str, bits: u32, keeps_subnormals: bool) -> Optio
     })
 }
 
+/// Finds the plain loads with which compare-and-swap loops begin, as does CUDA's own `atomicAdd` for the types that a
+/// card lacks. Such an atomic follows with no barrier between, and has the load's address or compares with its value.
+pub fn mark_peeks(code: &mut [Op]) {
+    let mut ahead: [Option<(Address, Option<Reg>)>; 8] = [None; 8];
+    for op in code.iter_mut().rev() {
+        match op {
+            Op::Barrier(_) => ahead = [None; 8],
+            Op::Atomic(atomic) if atomic.compares => {
+                let expected = matches!(atomic.update, Update::CompareAndSwap).then_some(atomic.elements[0][1]);
+                ahead.copy_within(..7, 1);
+                ahead[0] = Some((atomic.address, expected));
+            }
+            Op::Move { to, from } => {
+                for (_, expected) in ahead.iter_mut().flatten().filter(|(_, expected)| *expected == Some(*to)) {
+                    *expected = Some(*from);
+                }
+            }
+            Op::Load(load) if load.strong.is_none() => {
+                load.is_peek = ahead.iter().flatten().any(|&(Address { base, offset, .. }, expected)| {
+                    (base, offset) == (load.address.base, load.address.offset) || expected == Some(load.regs[0])
+                });
+                load.strong = load.is_peek.then_some(Strong { order: Ordering::Relaxed, scope: Scope::Gpu });
+            }
+            _ => {}
+        }
+    }
+}
+
 impl Parser<'_> {
     /// An address in `space`, and the space that it turns out to be in.
     fn place(&self, operand: &Operand, space: Space) -> Parsed<(Space, Address)> {
@@ -86,7 +114,17 @@ impl Parser<'_> {
         if bits == 128 {
             regs[1] = regs[0].high();
         }
-        let transfer = Transfer { space, address, regs, count, width, is_signed: ty.is_signed(), strong, is_volatile };
+        let transfer = Transfer {
+            space,
+            address,
+            regs,
+            count,
+            width,
+            is_signed: ty.is_signed(),
+            strong,
+            is_volatile,
+            is_peek: false,
+        };
         if is_store {
             self.emit("st", Op::Store(transfer))
         } else {
@@ -128,7 +166,8 @@ impl Parser<'_> {
         let width = (bits / 8) as u8;
         let is_one = matches!(&operands[results + 1], Operand::Value(value) if value.constant == Some(1));
         let increments = is_one && operation == "add" && matches!(name, "u32" | "s32");
-        let atomic = Atomic { space, address, update, width, elements, strong, increments };
+        let compares = matches!(operation, "cas" | "min" | "max");
+        let atomic = Atomic { space, address, update, width, elements, strong, increments, compares };
         self.emit("atom", Op::Atomic(Box::new(atomic)));
         Ok(Some(()))
     }

@@ -37,6 +37,8 @@ pub struct Lexer<'a> {
     pub line: u32,
     /// The line of the token before it.
     pub last_line: u32,
+    /// Whether the next token is between the comments that LLVM puts around inline assembly.
+    pub in_inline_asm: bool,
 }
 
 fn is_word(byte: u8) -> bool {
@@ -47,7 +49,7 @@ impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
         // Editors add byte-order marks, and compilers' libraries end their text with a NUL.
         let rest = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
-        let mut lexer = Self { rest, token: Token::End, line: 1, last_line: 1 };
+        let mut lexer = Self { rest, token: Token::End, line: 1, last_line: 1, in_inline_asm: false };
         lexer.advance();
         lexer
     }
@@ -101,6 +103,11 @@ impl<'a> Lexer<'a> {
                 },
                 _ => return,
             };
+            match self.rest[..end].trim_end_matches('\r') {
+                "// begin inline asm" => self.in_inline_asm = true,
+                "// end inline asm" => self.in_inline_asm = false,
+                _ => {}
+            }
             self.line += self.rest.as_bytes()[..end].iter().filter(|&&byte| byte == b'\n').count() as u32;
             self.rest = &self.rest[end..];
         }

@@ -59,6 +59,7 @@ impl Parser<'_> {
     }
 
     pub fn loc_directive(&mut self) -> Parsed {
+        let in_inline_asm = self.lexer.in_inline_asm;
         let (position, mut caller) = (self.position()?, None);
         while self.eat(",") {
             if self.word("`function_name` or `inlined_at`")? == "inlined_at" {
@@ -71,8 +72,11 @@ impl Parser<'_> {
                 return Err(self.expected("a label"));
             }
         }
-        let loc = self.lines.add(position, caller);
-        self.lines.marks.push((self.body.number, self.body.function.code.len(), loc));
+        // Recent LLVM counts the lines of inline assembly on from its call, which in Triton leads to other statements.
+        if !in_inline_asm {
+            let loc = self.lines.add(position, caller);
+            self.lines.marks.push((self.body.number, self.body.function.code.len(), loc));
+        }
         Ok(())
     }
 }

@@ -132,8 +132,10 @@ impl<'a> Parser<'a> {
                 let half = if name == "%envreg1" { address >> 32 } else { address & u64::from(u32::MAX) };
                 return self.fixed(Base::Zero, half, Form::Special);
             }
-            // Cooperative groups take this address even where they never use it. It lies below the block's own memory.
-            "%reserved_smem_offset_1" => return self.fixed(Base::Zero, 0, Form::Special),
+            "%reserved_smem_offset_1" => {
+                self.body.function.uses_reserved_shared = true;
+                return self.fixed(Base::Zero, 0, Form::Special);
+            }
             "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => 0,
             "%clock_hi" | "%globaltimer_hi" => 32,
             _ if ["%envreg", "%pm", "%reserved_smem"].iter().any(|prefix| name.starts_with(prefix)) => {

@@ -4,8 +4,6 @@
 //! A lane parks at such an instruction until no other lane of its warp can run. Then those that are furthest behind
 //! go on together, as the lanes of a branch do until they catch up with the rest.
 
-use std::cmp::Reverse;
-
 use super::{Cluster, Thread};
 use crate::machine::barrier::Wait;
 use crate::ptx::operand::Flow;
@@ -56,16 +54,15 @@ impl Cluster<'_, '_> {
         if !is_overdue && members.any(can_run) {
             return;
         }
-        let place = |lane: usize| {
-            let frames = &threads[first + lane].frames;
-            (Reverse(frames.len()), frames.last().map(|frame| (frame.body, frame.pc)))
-        };
+        // The outermost call decides first: in a debug build the instruction is in a function that many places call.
+        let place = |lane: usize| threads[first + lane].frames.iter().map(|frame| (frame.body, frame.pc));
         let mut woken = Vec::new();
-        while let Some(behind) = lanes(parked.lanes).map(place).min()
+        while let Some(behind) = lanes(parked.lanes).min_by(|&a, &b| place(a).cmp(place(b)))
             && (woken.is_empty() || is_overdue)
         {
-            let group =
-                lanes(parked.lanes).filter(|&lane| place(lane) == behind).fold(0, |mask, lane| mask | 1 << lane);
+            let group = lanes(parked.lanes)
+                .filter(|&lane| place(lane).eq(place(behind)))
+                .fold(0, |mask, lane| mask | 1 << lane);
             parked.lanes &= !group;
             lanes(group).for_each(|lane| parked.together[lane] = group);
             woken.extend(lanes(group).map(|lane| first + lane));

@@ -92,7 +92,7 @@ impl Cluster<'_, '_> {
     fn load_any(&mut self, load: &Transfer, target: Target, regs: &mut [u64], local: &[u8]) -> Checked {
         let (width, count, mut bytes) = (usize::from(load.width), usize::from(load.count), [0; 16]);
         let into = &mut bytes[..width * count];
-        match (target, load.strong) {
+        match (target, load.strong.filter(|_| !(load.is_peek && self.machine.launch.strict))) {
             (Target::Watched(place), None) => self.machine.load(place, into)?,
             (Target::Watched(place), Some(strong)) => self.machine.load_strong(place, into, strong)?,
             _ => self.read(target, into, local)?,

@@ -40,6 +40,10 @@ impl<'k> Cluster<'k, '_> {
             let op = &code[*pc];
             *work += 1;
             if is_busy {
+                if matches!(op, Op::Extract { .. } | Op::Pack { .. }) && tensor.moves_halves(op, regs) {
+                    *pc += 1;
+                    continue;
+                }
                 (self.machine.site, self.machine.instruction) = sites[*pc];
                 op.reads().iter().try_for_each(|&reg| tensor.check(&self.machine, regs[reg]))?;
             }

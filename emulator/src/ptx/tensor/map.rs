@@ -1,11 +1,12 @@
 //! Tensor maps that a kernel builds or changes for itself.
 
-use super::plain;
 use super::reader::{Decoded, Reader, known, known_if};
+use super::{plain, staged};
 use crate::machine::element::MapElement;
 use crate::machine::fault::require;
 use crate::machine::shadow::Op;
 use crate::machine::tiled_map::Field;
+use crate::ptx::operand::Flow;
 use crate::ptx::space::Space;
 
 /// `prefetch.tensormap`: a hint, of which only the map is checked.
@@ -64,10 +65,14 @@ fn publish(reader: &mut Reader) -> Decoded {
     known_if(reader.has("cp_fenceproxy") && reader.has("global") && reader.has("shared::cta"))?;
     reader.allow(&["tensormap::generic", "release", "cta", "cluster", "gpu", "sys", "sync", "aligned"]);
     let (to, from, _) = (reader.pointer(Space::Global)?, reader.pointer(Space::Shared)?, reader.constant(&[128])?);
-    plain("tensormap.cp_fenceproxy", move |machine, regs| {
+    staged("tensormap.cp_fenceproxy", move |machine, regs, _, stage| {
+        // The lane that built the map may not be here yet.
+        if stage == 0 {
+            return machine.meet_warp(true).map(|_| Flow::Again);
+        }
         let (mut word, offset) = ([0; 4], 4 * machine.lane() as u64);
         machine.load(from.place(machine, regs)?.plus(offset), &mut word)?;
         machine.store(to.place(machine, regs)?.plus(offset), &word)?;
-        machine.meet_warp(true).map(drop)
+        machine.meet_warp(true).map(|_| Flow::Next)
     })
 }

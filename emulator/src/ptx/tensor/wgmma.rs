@@ -11,6 +11,7 @@ use crate::machine::fault::{Checked, Fault, Kind, Line, require};
 use crate::machine::site::Site;
 use crate::machine::tensor_core::Output;
 use crate::machine::wgmma::Product;
+use crate::ptx::code::Op;
 use crate::ptx::operand::{Flow, Form, Operand, Reg};
 
 /// The marks. As the high half of a 64-bit value each is a signalling NaN, and no address.
@@ -21,6 +22,9 @@ const LANDED: u64 = 0x7ff5_a5c2 << 32;
 /// Part of an A.
 const HELD: u64 = 0x7ff5_a5c3 << 32;
 const MARK: u64 = !0 << 32;
+/// In the place of f16 sums, which is below 64: the register holds only one of the two, and that is the second.
+const HALF: u64 = 0x80;
+const SECOND: u64 = 0x40;
 
 /// An accumulator that is in the tensor cores' hands.
 struct Flight {
@@ -60,6 +64,28 @@ impl State {
     #[inline]
     pub fn check(&self, machine: &Machine, value: u64) -> Checked {
         if value & MARK == IN_FLIGHT { self.refuse(machine, value) } else { Ok(()) }
+    }
+
+    /// Runs a `mov` that takes unfinished f16 sums apart or puts them together again, as Triton's loops do. False if
+    /// `op` is none.
+    #[inline(never)]
+    pub fn moves_halves(&self, op: &Op, regs: &mut [u64]) -> bool {
+        let (to, mark) = match *op {
+            Op::Extract { to, from, shift: shift @ (0 | 16), bits: 16 } if regs[from] & HALF == 0 => {
+                (to, regs[from] | if shift == 0 { HALF } else { HALF | SECOND })
+            }
+            Op::Pack { to, from: [first, second, ..], count: 2, bits: 16 }
+                if regs[first] & (HALF | SECOND) == HALF && regs[second] == regs[first] | SECOND =>
+            {
+                (to, regs[first] & !HALF)
+            }
+            _ => return false,
+        };
+        let is_sum = self.flights.iter().any(|flight| flight.first == mark & !0xff && flight.output == Output::F16);
+        if is_sum {
+            regs[to] = mark;
+        }
+        is_sum
     }
 
     #[cold]
@@ -128,8 +154,13 @@ impl State {
             if output == Output::F16 {
                 (0..sums).for_each(|sum| output.put(&mut words, sum, acc[sum].into()));
             }
-            for value in regs.iter_mut().filter(|value| **value & !0x7f == first) {
-                *value = LANDED | u64::from(words[*value as usize & 0x7f]);
+            for value in regs.iter_mut().filter(|value| **value & !0xff == first) {
+                let word = |places: u64| u64::from(words[(*value & places) as usize]);
+                *value = match (*value & HALF, *value & SECOND) {
+                    (0, _) => LANDED | word(HALF - 1),
+                    (_, 0) => word(SECOND - 1) & 0xffff,
+                    _ => word(SECOND - 1) >> 16,
+                };
             }
         }
         Ok(())
