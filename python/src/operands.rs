@@ -36,16 +36,19 @@ pub struct Array {
 impl Array {
     fn new(name: &'static str, (address, dtype, shape, strides, _): View<impl AsRef<str>>) -> Result<Self> {
         let refuse = |dtype, way_out| Err(PyTypeError::new_err(format!("{name} is {dtype}; {way_out}")).into());
+        let counts = name.ends_with("offsets") || name == "key_lengths";
         let kind = match dtype.as_ref() {
+            "int32" if counts => Kind::I32,
+            other if counts => return refuse(other, "convert it to int32"),
+            "bool" if name == "mask" => Kind::Bool,
             "float32" => Kind::F32,
             "float16" => Kind::Float(DType::F16),
             "bfloat16" => Kind::Float(DType::Bf16),
             "float8_e4m3fn" => Kind::E4m3,
             "float8_e5m2" => Kind::E5m2,
-            "bool" => Kind::Bool,
-            "int32" => Kind::I32,
             "float64" => return refuse("float64", "oxgemm has no f64 and never narrows it: convert it to float32"),
-            other => return refuse(other, "numbers are float32, float16, bfloat16 or FP8, and offsets int32"),
+            other if name == "mask" => return refuse(other, "convert it to bool, or to floats that are to be added"),
+            other => return refuse(other, "numbers are float32, float16, bfloat16, float8_e4m3fn or float8_e5m2"),
         };
         // The package has copied what runs backwards, but for axes along which there is no step to take.
         let strides = strides.into_iter().map(|stride| stride.max(0) as u64).collect();

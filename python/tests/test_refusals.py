@@ -1,5 +1,6 @@
 """Bad input raises an exception that names the cause."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 import torch
@@ -52,6 +53,9 @@ REFUSALS = [
     (ValueError, r"\[4, 2\].*\[2, 4\]", lambda: linear(ones(2, 3), ones(4, 3), residual=ones(4, 2))),
     (ValueError, "no activation 'tanh'", lambda: linear(ones(2, 3), ones(4, 3), activation="tanh")),
     (ValueError, r"\[5, 3\]", lambda: gated_linear(ones(2, 3), ones(4, 3), ones(5, 3))),
+    (TypeError, "offsets is float32; .* int32", lambda: grouped_matmul(ones(2, 3), ones(1, 3, 4), ones(1))),
+    (TypeError, "mask is int32; .* bool", lambda: attention(heads(), heads(), heads(), mask=ones(3, 3).int())),
+    (TypeError, "e4m3; .*e4m3fn", lambda: scaled_matmul(*[np.ones((2, 2), ml_dtypes.float8_e4m3)] * 2, 1, 1)),
     (TypeError, "offsets is int64", lambda: grouped_matmul(ones(2, 3), ones(1, 3, 4), torch.tensor([2]))),
     (ValueError, "offsets", lambda: grouped_matmul(ones(2, 3), ones(2, 3, 4), int32(2))),
     (ValueError, "at least 1", lambda: quantize(ones(2, 3), (0, 128))),

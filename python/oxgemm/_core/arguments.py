@@ -9,9 +9,6 @@ ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu")
 FLOATS = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 FP8 = {"e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2"}
 
-# The arrays that may hold something else than floats.
-_NO_FLOATS = {"mask": "bool"} | dict.fromkeys(("offsets", "key_lengths", "query_offsets", "key_offsets"), "int32")
-
 # More than any extent.
 WHOLE = 2**31
 
@@ -27,13 +24,6 @@ def dtype(given: object, known: dict[str, str], argument: str) -> str:
 
 def out_dtype(given: object) -> str | None:
     return None if given is None else dtype(given, FLOATS, "out_dtype")
-
-
-def check_elements(argument: str, name: str) -> None:
-    """Refuses the types that the native module takes for other arguments, and PyTorch's quantised ones."""
-    if name.startswith(("bool", "int32", "qint", "quint")) and name != _NO_FLOATS.get(argument):
-        way_out = "numbers are float32, float16, bfloat16 or FP8, offsets and lengths int32, and only a mask is bool"
-        raise TypeError(f"{argument} is {name}; {way_out}")
 
 
 def activation(given: str | None) -> str | None:

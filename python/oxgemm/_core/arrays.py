@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .arguments import check_elements
 from .kit import Array
 
 
@@ -172,9 +171,6 @@ def kit_of(required: int, /, **arrays: Array | None) -> Arrays:
     for name, other in others:
         if other is not module:
             raise TypeError(f"{first} is {module.__name__}'s and {name} is {other.__name__}'s; convert one of them")
-    for name, array in arrays.items():
-        if array is not None:
-            check_elements(name, getattr(array.dtype, "name", ""))
     return NumPy(module) if module is np else CuPy(module) if module.__name__ == "cupy" else DLPack(module)
 
 

@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .._core import _native, calls
-from .._core.arguments import check_elements
 from . import _gradients  # noqa: F401 (it registers them)
 from . import _operators as operators
 from ._kit import TENSORS
@@ -32,8 +31,8 @@ def _is_direct(names: str, required: int, *tensors: Tensor | None) -> bool:
         if tensor.layout != torch.strided or tensor.is_nested:
             kind = "nested" if tensor.is_nested else f"sparse or opaque ({tensor.layout})"
             raise TypeError(f"{names.split()[place]} is {kind}, and oxgemm takes only dense tensors")
-        if not tensor.dtype.is_floating_point:
-            check_elements(names.split()[place], str(tensor.dtype).removeprefix("torch."))
+        if tensor.is_quantized:
+            raise TypeError(f"{names.split()[place]} is {str(tensor.dtype).removeprefix('torch.')}; dequantize() it")
         if is_direct and (
             (wants_gradients and tensor.requires_grad)
             or type(tensor) not in _PLAIN
