@@ -32,7 +32,7 @@ def matmul(
         tf32: Rounds f32 inputs to 11 significant bits, which is about twice as fast.
         variant: A rung of the ladder, as `oxgemm list` shows them.
     """
-    dtype = arguments.out_dtype(out_dtype)
+    dtype, variant = arguments.out_dtype(out_dtype), str(variant)
     result: A
     if (torch := _for_torch(a)) is not None:
         result = torch.matmul(a, b, out, dtype, tf32, variant)
@@ -146,6 +146,8 @@ def scaled_matmul(
 def attention(q: A, k: A, v: A, *, return_lse: Literal[False] = False, **options: Any) -> A: ...
 @overload
 def attention(q: A, k: A, v: A, *, return_lse: Literal[True], **options: Any) -> tuple[A, A]: ...
+@overload
+def attention(q: A, k: A, v: A, *, return_lse: bool, **options: Any) -> A | tuple[A, A]: ...
 def attention(  # type: ignore[misc]
     q: A,
     k: A,
@@ -180,8 +182,8 @@ def attention(  # type: ignore[misc]
     """
     if (query_offsets is None) != (key_offsets is None):
         raise ValueError("packed sequences need both query_offsets and key_offsets")
-    left, right = arguments.pair(window, 0, "window")
-    rest = mask, key_lengths, query_offsets, key_offsets, bool(causal), scale, left, right, variant
+    scale, (left, right) = arguments.scale(scale), arguments.pair(window, 0, "window")
+    rest = mask, key_lengths, query_offsets, key_offsets, bool(causal), scale, left, right, str(variant)
     if (torch := _for_torch(q)) is not None:
         out, lse = torch.attention(q, k, v, return_lse, *rest)
     else:

@@ -198,6 +198,7 @@ def test_what_is_left_is_reported():
     odd = transformers.GPT2Model(transformers.GPT2Config(**SIZES | {"hidden_size": 16}))
     report = accelerate(nn.ModuleList([nn.Linear(2, 2).double(), nn.TransformerEncoderLayer(8, 1, 8), odd]))
     assert "float64" in report.left["0"] and "reads the weights itself" in report.left["1.linear1"]
+    assert list(accelerate(nn.Sequential(torch.ao.nn.quantized.dynamic.Linear(2, 2))).left) == ["0"]
     assert "4 elements" in report.left["2.h.0.attn"] and "2.h.0.attn.c_attn" in report.changed
 
 

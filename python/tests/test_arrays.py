@@ -121,9 +121,9 @@ def test_fp8(blocks, dtype, step):
 
 def test_a_scale_may_be_a_number():
     a = np.ones((2, 16), ml_dtypes.float8_e4m3fn)
-    assert (oxgemm.scaled_matmul(a, a.T, 0.5, np.float32(3)) == 24).all()
+    assert (oxgemm.scaled_matmul(a, a.T, np.float64(0.5), np.float32(3)) == 24).all()
     a = torch.ones(2, 16).to(torch.float8_e4m3fn)
-    assert (oxgemm.scaled_matmul(a, a.T, 0.5, 3) == 24).all()
+    assert (oxgemm.scaled_matmul(a, a.T, np.float32(0.5), 3) == 24).all()
 
 
 def test_attention():
@@ -138,7 +138,8 @@ class Foreign:
     """The least that a library of the array API standard has."""
 
     def __init__(self, array):
-        self.array, self.shape, self.ndim, self.dtype, self.device = array, array.shape, array.ndim, array.dtype, "cpu"
+        self.array, self.shape, self.ndim, self.device = array, array.shape, array.ndim, "cpu"
+        self.dtype = f"foreign.{array.dtype}"
 
     def __dlpack__(self, **options):
         return self.array.__dlpack__(**options)
@@ -146,16 +147,27 @@ class Foreign:
     def __array_namespace__(self):
         return Foreign
 
-    empty = staticmethod(lambda shape, dtype, device: Foreign(np.empty(shape, dtype)))
+    def __setitem__(self, place, other):
+        self.array[place] = other.array
+
+    empty = staticmethod(lambda shape, dtype, device: Foreign(np.empty(shape, dtype.removeprefix("foreign."))))
+    flip = staticmethod(lambda it, *, axis: Foreign(np.flip(it.array, axis)))
     asarray = staticmethod(lambda it, copy: Foreign(it.array.copy()))
 
 
-def test_another_library_gets_its_own_kind_back():
+def test_another_library_gets_its_own_kind_back(monkeypatch):
     a, b = whole(5, 7), whole(3, 7)
     c = oxgemm.matmul(Foreign(a[::-1]), Foreign(b.T))
     np.testing.assert_array_equal(c.array, a[::-1] @ b.T)
+    oxgemm.matmul(Foreign(a), Foreign(b.T), out=Foreign(c.array[:, ::-1]), out_dtype=c.dtype)
+    np.testing.assert_array_equal(c.array[:, ::-1], a @ b.T)
+    # As in JAX, whose arrays are immutable, and on no device while they are traced.
+    monkeypatch.delattr(Foreign, "__setitem__")
     with pytest.raises(ValueError, match="read-only"):
         oxgemm.matmul(Foreign(a), Foreign(b.T), out=c)
+    del c.device
+    with pytest.raises(TypeError, match="a is .* no memory"):
+        oxgemm.matmul(c, Foreign(b))
 
 
 @pytest.mark.gpu

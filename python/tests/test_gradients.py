@@ -56,6 +56,19 @@ def test_gated_linear(device, activation):
     assert_same_gradients(*pair, randn((2, 3, 16), (5, 16), (5, 16)))
 
 
+def test_gradients_through_vmap(device):
+    """Its tensors don't say that they require one, so the forward pass keeps nothing."""
+    weight, up, bias = randn((5, 8), (5, 8), (5,))
+
+    def ours(x):
+        return oxgemm.linear(x, weight, bias, activation="gelu"), oxgemm.gated_linear(x, weight, up)
+
+    def wanted(x):
+        return support.linear(x, weight.double(), bias.double(), "gelu"), gated(x, weight.double(), up.double())
+
+    assert_same_gradients(torch.vmap(ours), wanted, randn((2, 3, 8)))
+
+
 def test_gradients_of_gradients(device):
     def slope(function):
         return lambda *inputs: torch.autograd.grad(function(*inputs).square().sum(), inputs[0], create_graph=True)

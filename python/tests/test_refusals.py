@@ -23,6 +23,10 @@ def fp8(*shape):
     return ones(*shape, dtype=torch.float8_e4m3fn)
 
 
+def slope(q):
+    return torch.autograd.grad(attention(q, q, q).sum(), q, create_graph=True)[0]
+
+
 REFUSALS = [
     (ValueError, r"inner sizes differ: a is \[2, 3\] and b is \[4, 5\]", lambda: matmul(ones(2, 3), ones(4, 5))),
     (ValueError, "don't broadcast", lambda: matmul(ones(2, 3, 3), ones(4, 3, 3))),
@@ -70,6 +74,13 @@ REFUSALS = [
     (ValueError, "both", lambda: attention(heads(), heads(), heads(), query_offsets=int32(0, 3))),
     (ValueError, "mask", lambda: attention(heads(), heads(), heads(), mask=ones(3, 4))),
     (ValueError, "detach", lambda: attention(heads(), heads(), heads(), mask=ones(3, 3).requires_grad_())),
+    (ValueError, "multiply q", lambda: attention(heads(), heads(), heads(), scale=ones().requires_grad_())),
+    (TypeError, "must be a number", lambda: attention(heads().requires_grad_(), heads(), heads(), scale="1")),
+    (ValueError, "variant `None`", lambda: matmul(ones(2, 2).requires_grad_(), ones(2, 2), variant=None)),
+    (ValueError, "out on meta", lambda: matmul(ones(2, 2), ones(2, 2), out=ones(2, 2).to("meta"))),
+    (RuntimeError, "FP8 has no", lambda: quantize(ones(1, 2).requires_grad_())[1].backward()),
+    (RuntimeError, "FP8 has no", lambda: scaled_matmul(fp8(1, 2), fp8(2, 1), ones().requires_grad_(), 1).backward()),
+    (RuntimeError, "no second derivatives", lambda: slope(heads().requires_grad_()).sum().backward()),
     (TypeError, "not a str", lambda: oxgemm.torch.accelerate("gpt2")),
 ]
 

@@ -13,10 +13,14 @@ FP8 = {"e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2"}
 WHOLE = 2**31
 
 
+def name_of(dtype: object) -> str:
+    """Without its library's name."""
+    return dtype.__name__ if isinstance(dtype, type) else str(dtype).rpartition(".")[2]
+
+
 def dtype(given: object, known: dict[str, str], argument: str) -> str:
     """The frameworks' name for a type that is given by name, or as one of theirs."""
-    name = given.__name__ if isinstance(given, type) else str(given).removeprefix("torch.")
-    name = known.get(name, name)
+    name = known.get(name_of(given), name_of(given))
     if name not in known.values():
         raise TypeError(f"{argument} is {name}, but must be one of {', '.join(known)}")
     return name
@@ -30,6 +34,16 @@ def activation(given: str | None) -> str | None:
     if given is not None and given not in ACTIVATIONS:
         raise ValueError(f"there is no activation {given!r}; there are {', '.join(ACTIVATIONS)}")
     return given
+
+
+def scale(given: Any) -> float | None:
+    if given is None:
+        return None
+    if not hasattr(given, "__float__"):
+        raise TypeError(f"scale is {given!r}, but must be a number")
+    if getattr(given, "requires_grad", False):
+        raise ValueError("the scale requires a gradient, which attention doesn't give; multiply q by it, with scale=1")
+    return float(given)
 
 
 def pair(given: Any, least: int, argument: str) -> tuple[int | None, int | None]:

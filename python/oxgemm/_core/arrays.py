@@ -1,6 +1,7 @@
 """The kits of NumPy, CuPy and other libraries that speak DLPack."""
 
 import math
+import numbers
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -44,7 +45,7 @@ class Arrays(ABC):
 
     def as_array(self, given: object, like: Array) -> Array:
         """Makes of a single number an array without axes."""
-        if type(given) not in (int, float, np.float32):
+        if not isinstance(given, numbers.Real):
             return given
         return self.module.full_like(self.empty(like, (), "float32"), given)
 
@@ -77,7 +78,7 @@ class Arrays(ABC):
         if not backwards:
             return self.run(_native.matmul, a, b, out, tf32, variant)
         # The same memory, so that overlaps are found. The result then only has to be turned round.
-        forwards = self.module.flip(out, backwards)
+        forwards = self.module.flip(out, axis=backwards)
         self.run(_native.matmul, a, b, forwards, tf32, variant)
         out[...] = self.copy(forwards)
 
@@ -187,6 +188,8 @@ def _library(name: str, array: Array) -> Any:
     if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
         return sys.modules["cupy"]
     if hasattr(array, "__dlpack__") and hasattr(array, "__array_namespace__"):
+        if not hasattr(array, "device"):
+            raise TypeError(f"{name} is a {kind}, which has no memory; call oxgemm outside jit, grad and vmap")
         return array.__array_namespace__()
     raise TypeError(f"{name} is a {kind}, but must be an array of NumPy, PyTorch or another library that has DLPack")
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from . import _native
+from .arguments import name_of
 from .kit import Array, Kit
 
 
@@ -22,7 +23,7 @@ def product_shape(a: Sequence[int], b: Sequence[int]) -> tuple[int, ...]:
 
 
 def check_out(a: Array, b: Array, out: Array, out_dtype: str | None) -> None:
-    shape, dtype = product_shape(tuple(a.shape), tuple(b.shape)), str(out.dtype).removeprefix("torch.")
+    shape, dtype = product_shape(tuple(a.shape), tuple(b.shape)), name_of(out.dtype)
     if tuple(out.shape) != shape:
         raise ValueError(f"out is {list(out.shape)}, but the product is {list(shape)}")
     if out_dtype not in (None, dtype):

@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch import nn
 
+from .._core.arguments import name_of
 from . import _attention, _config
+from ._kit import FLOATS
 from ._layers import Accelerated, Linear, Sequential, class_path, mixed, unmixed
 from ._models import MIXINS
 
@@ -16,7 +18,6 @@ _MIXINS: dict[str, type[Accelerated]] = {
     "torch.nn.modules.container.Sequential": Sequential,
     **MIXINS,
 }
-_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 
 # Their `forward` may pass their layers' weights to PyTorch's own kernels, and never call the layers.
 _CLOSED = (nn.MultiheadAttention, nn.TransformerEncoderLayer)
@@ -77,8 +78,10 @@ def accelerate(model: nn.Module, *, tf32: bool = False) -> Report:
         mixin, kind = _MIXINS.get(class_path(module)), type(module).__name__
         is_attention = class_path(module) in _attention.KNOWN
         if mixin is None and not is_attention:
+            # A quantised layer's weights are buffers, or packed away. An adapter only wraps a layer.
+            multiplies = kind.endswith("Linear") and not any(isinstance(it, nn.Linear) for it in module.children())
             attends = kind.endswith("Attention") and _attention.KNOWN.isdisjoint(map(class_path, module.children()))
-            if attends or next(module.parameters(recurse=False), None) is not None:
+            if multiplies or attends or next(module.parameters(recurse=False), None) is not None:
                 left[name] = f"{kind}: oxgemm has nothing for this class"
         elif obstacle := closed.get(module) or _obstacle(module):
             left[name] = f"{kind}: {obstacle}"
@@ -122,8 +125,8 @@ def _obstacle(module: Any) -> str | None:
     else:
         parameters = list(module.parameters(recurse=False))
     for parameter in parameters:
-        if parameter.dtype not in _FLOATS:
-            return f"its weights are {str(parameter.dtype).removeprefix('torch.')}"
+        if parameter.dtype not in FLOATS:
+            return f"its weights are {name_of(parameter.dtype)}"
         if type(parameter) is not nn.Parameter or parameter.layout != torch.strided:
             return "its weights are no plain dense tensors"
     return None

@@ -1,5 +1,6 @@
 """The public functions on tensors: autocast, and then the operator, or the call itself if nobody is looking."""
 
+import numbers
 from typing import Any
 
 import torch
@@ -7,12 +8,12 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .._core import _native, calls
+from .._core.arguments import name_of
 from . import _gradients  # noqa: F401 (it registers them)
 from . import _operators as operators
-from ._kit import TENSORS
+from ._kit import FLOATS, TENSORS
 
 _PLAIN = (Tensor, torch.nn.Parameter)
-_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 _C = torch._C
 
 
@@ -32,7 +33,7 @@ def _is_direct(names: str, required: int, *tensors: Tensor | None) -> bool:
             kind = "nested" if tensor.is_nested else f"sparse or opaque ({tensor.layout})"
             raise TypeError(f"{names.split()[place]} is {kind}, and oxgemm takes only dense tensors")
         if tensor.is_quantized:
-            raise TypeError(f"{names.split()[place]} is {str(tensor.dtype).removeprefix('torch.')}; dequantize() it")
+            raise TypeError(f"{names.split()[place]} is {name_of(tensor.dtype)}; dequantize() it")
         if is_direct and (
             (wants_gradients and tensor.requires_grad)
             or type(tensor) not in _PLAIN
@@ -57,7 +58,7 @@ def _autocast(first: Tensor, *others: Any) -> tuple[Any, ...]:
     if not torch.is_autocast_enabled(device):
         return first, *others
     dtype = torch.get_autocast_dtype(device)
-    return tuple(it.to(dtype) if isinstance(it, Tensor) and it.dtype in _FLOATS else it for it in (first, *others))
+    return tuple(it.to(dtype) if isinstance(it, Tensor) and it.dtype in FLOATS else it for it in (first, *others))
 
 
 def matmul(a: Tensor, b: Tensor, out: Tensor | None, out_dtype: str | None, tf32: bool, variant: str) -> Any:
@@ -71,7 +72,9 @@ def matmul(a: Tensor, b: Tensor, out: Tensor | None, out_dtype: str | None, tf32
     if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad or out.requires_grad):
         raise ValueError("a product with out= has no gradient, but one of its tensors requires one")
     if not is_direct:
-        return out.copy_(operators.matmul(a, b, str(out.dtype).removeprefix("torch."), tf32, variant))
+        if out.device != a.device:
+            raise ValueError(f"a is on {a.device} and out on {out.device}; move them to one device")
+        return out.copy_(operators.matmul(a, b, name_of(out.dtype), tf32, variant))
     if out.is_inference() and not torch.is_inference_mode_enabled():
         raise ValueError("out was made in inference mode, and is read-only outside it")
     _native.matmul(a, b, out, tf32, variant)
@@ -93,7 +96,7 @@ def linear(
     if casts:
         x, weight, bias, up_weight = _autocast(x, weight, bias, up_weight)
     is_direct = _is_direct("x weight bias residual up_weight", 2, x, weight, bias, residual, up_weight)
-    if casts and residual is not None and residual.dtype != x.dtype and residual.dtype in _FLOATS:
+    if casts and residual is not None and residual.dtype != x.dtype and residual.dtype in FLOATS:
         # PyTorch's sum would have the wider type, and a model's residual stream relies on that. It would also
         # broadcast, so a residual that doesn't fit goes on to be refused.
         fits = tuple(residual.shape) == (*x.shape[:-1], *weight.shape[:1])
@@ -121,7 +124,7 @@ def quantize(x: Tensor, block: list[int], dtype: str) -> Any:
 
 def scaled_matmul(a: Tensor, b: Tensor, a_scale: Any, b_scale: Any, *rest: Any) -> Any:
     scales = (
-        torch.full((), it, dtype=torch.float32, device=a.device) if type(it) in (int, float) else it
+        torch.full((), float(it), dtype=torch.float32, device=a.device) if isinstance(it, numbers.Real) else it
         for it in (a_scale, b_scale)
     )
     arguments: Any = a, b, *scales, *rest

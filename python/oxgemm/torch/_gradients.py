@@ -85,20 +85,22 @@ def _summed(a: Tensor, b: Tensor, like: Tensor, options: list[object]) -> Tensor
 
 
 def _save_linear(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    x, weight, _, _, up_weight, ctx.activation, ctx.tf32, ctx.keep = inputs
-    ctx.save_for_backward(x, weight, up_weight, *output[1:])
-    ctx.mark_non_differentiable(*output[(1 if not ctx.keep else 2 if up_weight is None else 3) :])
+    x, weight, bias, _, up_weight, ctx.activation, ctx.tf32, keep = inputs
+    # Under `vmap`, or in a graph that was exported without gradients, the caller couldn't know that it should keep.
+    ctx.repeats = not keep and (ctx.activation is not None or up_weight is not None)
+    ctx.save_for_backward(x, weight, bias if ctx.repeats else None, up_weight, *output[1:])
+    ctx.mark_non_differentiable(*output[(1 if not keep else 2 if up_weight is None else 3) :])
     ctx.set_materialize_grads(False)
 
 
 def _linear(ctx: Any, d_out: Tensor | None, d_kept: Tensor | None, d_kept_up: Tensor | None) -> Gradients:
     """The kept values have gradients only when this function is itself differentiated."""
-    x, weight, up_weight, kept, kept_up = ctx.saved_tensors
+    x, weight, bias, up_weight, kept, kept_up = ctx.saved_tensors
     wants_x, wants_weight, wants_bias, wants_residual, wants_up = ctx.needs_input_grad[:5]
     d_residual = d_out if wants_residual else None
     if d_out is not None and (wants_x or wants_weight or wants_bias or wants_up):
-        if not ctx.keep and (ctx.activation is not None or up_weight is not None):
-            raise RuntimeError("oxgemm::linear needs keep=True for the gradient of an activation or a gate")
+        if ctx.repeats:
+            _, kept, kept_up = operators.linear(x, weight, bias, None, up_weight, ctx.activation, ctx.tf32, True)
         activation, backward = _ACTIVATIONS[ctx.activation]
         if up_weight is not None:
             d_kept_up, d_out = _plus(d_kept_up, d_out * activation(kept)), d_out * kept_up
@@ -157,6 +159,16 @@ def _attention(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> Gradient
     return d_q, d_k, d_v, *(None for _ in rest)
 
 
+def _refuse(message: str, *given: object) -> Gradients:
+    raise NotImplementedError(message)
+
+
+_fp8 = functools.partial(_refuse, "oxgemm's FP8 has no gradients; detach its inputs, or call it under torch.no_grad()")
+_twice = functools.partial(_refuse, "oxgemm's attention has no second derivatives; use PyTorch's for them")
+
+torch.library.register_autograd("oxgemm::quantize", _fp8)
+torch.library.register_autograd("oxgemm::scaled_matmul", _fp8)
+torch.library.register_autograd("oxgemm::attention_backward", _twice)
 torch.library.register_autograd("oxgemm::matmul", _matmul, setup_context=_save_matmul)
 torch.library.register_autograd("oxgemm::linear", _linear, setup_context=_save_linear)
 torch.library.register_autograd("oxgemm::grouped_matmul", _grouped, setup_context=_save_grouped)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+
 
 class Tensors:
     def empty(self, like: Tensor, shape: Sequence[int], dtype: str | None = None) -> Tensor:
