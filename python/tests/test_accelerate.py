@@ -120,11 +120,17 @@ def test_the_report_and_undo():
         assert not [name for name in seen.names if "oxgemm" in name]
 
 
-def test_a_saved_model_runs_in_a_new_process(tmp_path):
+def test_a_new_process_may_start_with_a_compiled_call_and_runs_a_saved_model(tmp_path):
+    """One process for both, since importing PyTorch's compiler takes longer than either."""
     (ours, model), ids = twins("llama"), torch.randint(50, (1, 4))
     torch.save((ours, ids, model(ids).logits), tmp_path / "saved")
-    script = "import sys, torch; model, ids, wanted = torch.load(sys.argv[1], weights_only=False)\n"
-    script += "torch.testing.assert_close(model(ids).logits, wanted, rtol=0, atol=1e-3)"
+    script = """if True:
+        import sys, torch, oxgemm
+        square = torch.compile(lambda a: oxgemm.matmul(a, a), fullgraph=True, backend="eager")
+        assert square(torch.ones(2, 2)).sum() == 8
+        model, ids, wanted = torch.load(sys.argv[1], weights_only=False)
+        torch.testing.assert_close(model(ids).logits, wanted, rtol=0, atol=1e-3)
+    """
     done = python("-c", script, str(tmp_path / "saved"))
     assert done.returncode == 0, done.stderr
 
@@ -261,7 +267,7 @@ def embed(model, inputs):
 
 
 def test_minilm_gives_its_own_embeddings():
-    model, inputs = minilm(SENTENCES[:2])
+    model, inputs = minilm([SENTENCES[1], "Thank you."])
     wanted, report = embed(model, inputs), accelerate(model)
     assert {what.split(":")[0] for what in report.left.values()} == {"Embedding", "LayerNorm"}
     assert_close(embed(model, inputs), wanted)

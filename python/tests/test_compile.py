@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support import assert_close, int32, python
+from support import assert_close, int32
 
 import oxgemm
 import oxgemm.torch
@@ -75,16 +75,6 @@ def test_fp8_and_autocast_in_one_graph(device):
 
     x = torch.randn(4, 32)
     torch.testing.assert_close(torch.compile(function, fullgraph=True, backend="aot_eager")(x), function(x))
-
-
-def test_the_first_call_may_be_a_compiled_one():
-    script = """if True:
-        import torch, oxgemm
-        a = torch.ones(2, 2)
-        print(torch.compile(lambda a: oxgemm.matmul(a, a), fullgraph=True, backend="eager")(a).sum().item())
-    """
-    done = python("-c", script)
-    assert done.stdout == "8.0\n", done.stderr
 
 
 def test_tensors_without_memory_give_shapes():
