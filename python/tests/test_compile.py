@@ -51,8 +51,9 @@ def block(x, weight, experts, ends):
     """It has a transposed weight, whose gradient's real strides must be the declared ones."""
     hidden = oxgemm.linear(x, weight.T, activation="gelu", residual=x)
     q = oxgemm.gated_linear(hidden, weight, weight.T).view(2, -1, 2, 8).transpose(1, 2)
-    attended = oxgemm.attention(q, q, q, causal=True, window=(3, None)).transpose(1, 2).reshape(-1, 16)
-    return oxgemm.matmul(oxgemm.grouped_matmul(attended, experts.mT, ends), weight.T).sin()
+    attended = oxgemm.attention(q, q, q, causal=True, window=(3, None), scale=x.shape[-1] ** -0.5)
+    tokens = attended.transpose(1, 2).reshape(-1, 16)
+    return oxgemm.matmul(oxgemm.grouped_matmul(tokens, experts.mT, ends), weight.T).sin()
 
 
 def test_one_graph_forward_and_backward(device):

@@ -37,8 +37,9 @@ def activation(given: str | None) -> str | None:
 
 
 def scale(given: Any) -> float | None:
-    if given is None:
-        return None
+    # A compiler's symbols count as numbers, and can't be asked for attributes.
+    if given is None or isinstance(given, (int, float)):
+        return given
     if not hasattr(given, "__float__"):
         raise TypeError(f"scale is {given!r}, but must be a number")
     if getattr(given, "requires_grad", False):
