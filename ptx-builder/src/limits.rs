@@ -71,6 +71,27 @@ pub fn check(entry: &Item, used: &[&Item], target: &str) -> Result<(), String> {
             ));
         }
     }
+    if let Some(bytes) = lines().filter_map(|line| declared_bytes(line, "local")).find(|&bytes| bytes > 512 << 10) {
+        return Err(format!("needs {bytes} bytes of stack, and a thread can have 512 KiB: use global memory"));
+    }
+    // More need PTX 8.1, which only these targets are written in.
+    let most = if number(target) < 100 { 4352 } else { 32764 };
+    let head = entry.text.lines().take_while(|line| *line != "{");
+    let bytes: u64 = head.filter_map(|line| declared_bytes(line, "param")).sum();
+    if entry.is(".entry") && bytes > most {
+        return Err(format!("has {bytes} bytes of parameters, and may have {most}: pass a pointer or a slice"));
+    }
+    let statics = used.iter().filter(|item| item.is(".global") || item.is(".const"));
+    let held: Vec<_> = statics.flat_map(|item| module::names(&item.text)).collect();
+    // LLVM declares a shared static inside the kernel, if only one uses it.
+    let shared = lines().filter(|line| line.starts_with('.') && line.contains(".shared "));
+    if let Some(name) = shared.flat_map(module::names).find(|name| held.contains(name)) {
+        let name = name.split('$').next().unwrap_or(name);
+        return Err(format!(
+            "uses a table that holds the address of the shared `{name}`, which PTX doesn't allow: take the address in the \
+             kernel, through `core::hint::black_box`"
+        ));
+    }
     Ok(())
 }
 

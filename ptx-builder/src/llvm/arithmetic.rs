@@ -42,6 +42,35 @@ fn replacement(&Instruction { opcode, operands, .. }: &Instruction) -> Option<St
     }
 }
 
+/// LLVM can't compile `core`'s intrinsics for `sin`, `exp` and the like. All of `cuda_std` has a function for each.
+pub fn call_maths(module: &mut Module) {
+    let defined = module.defined(|line| line.starts_with("define ") && line.contains("@__oxgemm_llvm_"));
+    module.change_instructions(|call| {
+        let callee = ir::symbols(call.operands).next().filter(|name| name.starts_with("llvm."))?;
+        let ours = format!("__oxgemm_{}", callee.replace('.', "_"));
+        defined.contains(&ours).then(|| call.with_operands(&call.operands.replacen(callee, &ours, 1)))
+    });
+}
+
+/// A function that still has LLVM's own remainder, which is inexact. Only unstable types leave one.
+pub fn inexact_remainder(module: &Module) -> Option<&str> {
+    let at = module.lines.iter().position(|line| Instruction::parse(line).is_some_and(|it| it.opcode == "frem"))?;
+    ir::symbols(module.lines[..at].iter().rfind(|line| line.starts_with("define "))?).next()
+}
+
+/// LLVM 22's straight-line strength reduction looks through an index's sign extension, and forgets that the narrow sum
+/// may have wrapped. That breaks `p.sub(!flag as usize)`, and with it `sort`. It does not look through a `freeze`.
+pub fn hide_sign_extensions(module: &mut Module) {
+    let mut count = 0;
+    module.change_instructions(|extension| {
+        (extension.opcode == "sext" && extension.operands.ends_with(" to i64")).then(|| {
+            count += 1;
+            let Instruction { result, operands, metadata, .. } = extension;
+            format!("  %oxgemm.wide.{count} = sext {operands}{metadata}\n{result}freeze i64 %oxgemm.wide.{count}")
+        })
+    });
+}
+
 /// Sends calls of the `libm` crate's exactly rounded functions to the instructions that give the same results.
 pub fn use_instructions_for_libm(module: &mut Module) {
     let names = ["sqrt", "fma", "floor", "ceil", "trunc", "rint", "fabs"];

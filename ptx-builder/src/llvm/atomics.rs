@@ -1,13 +1,17 @@
 //! `core`'s atomics. LLVM drops the ordering of a read-modify-write and narrows its scope to the card, and a card
-//! ignores an atomic on a thread's own stack.
+//! ignores an atomic on a thread's own stack. LLVM also reads a narrow atomic's word with a plain load, which races, and
+//! stops at a `compiler_fence`.
 
-use super::ir::{Instruction, Module, split_outer};
+use super::ir::{Global, Instruction, Module, split_outer};
 
 /// Turns each atomic into a call of a function that is right for any address. Once that is inlined, the test of the
 /// address folds away wherever LLVM knows the space.
 pub fn mend(module: &mut Module) {
     let mut functions: Vec<String> = Vec::new();
     module.change_instructions(|instruction| {
+        if instruction.opcode == "fence" && instruction.operands.contains("singlethread") {
+            return Some(instruction.as_call(r#"void asm sideeffect "", "~{memory}"()"#));
+        }
         let atomic = Atomic::parse(instruction)?;
         let definition = atomic.definition();
         let index = functions.iter().position(|known| *known == definition).unwrap_or_else(|| {
@@ -16,9 +20,30 @@ pub fn mend(module: &mut Module) {
         });
         Some(instruction.as_call(&format!("{} @oxgemm.atomic.{index}({})", atomic.result, atomic.arguments.join(", "))))
     });
+    if functions.iter().any(|text| text.contains("%word")) {
+        for line in &mut module.lines {
+            if let Some(new) = Global::parse(line).and_then(in_whole_words) {
+                *line = new;
+            }
+        }
+    }
     let named =
         functions.iter().enumerate().map(|(index, text)| text.replace("@NAME", &format!("@oxgemm.atomic.{index}")));
     module.lines.extend(named.flat_map(|text| text.lines().map(String::from).collect::<Vec<_>>()));
+}
+
+/// A narrow atomic touches the whole word around it, which must not reach outside its static. The host checks the size of
+/// an exported one.
+fn in_whole_words(global: Global) -> Option<String> {
+    let Global { name, linkage, is_mutable, definition } = global;
+    let definition = definition.strip_suffix(", align 1").or_else(|| definition.strip_suffix(", align 2"))?;
+    let (value, section) = definition.split_at(definition.rfind(", section \"oxgemm.").unwrap_or(definition.len()));
+    let of = split_outer(value, ' ').next().filter(|_| is_mutable && !global.is_exported())?;
+    let size = of.strip_prefix('[').and_then(|of| of.strip_suffix(" x i8]")?.parse::<usize>().ok());
+    let rest = format!("[{} x i8]", size.map_or(3, |size| size.next_multiple_of(4) - size));
+    Some(format!(
+        "@{name} ={linkage} global <{{ {of}, {rest} }}> <{{ {value}, {rest} zeroinitializer }}>{section}, align 4"
+    ))
 }
 
 /// The function's parameters are `%p`, and then `%a` and `%b` if it has them.
@@ -61,32 +86,28 @@ impl Atomic {
             ("cmpxchg", &[pointer, expected]) => {
                 let t = type_of(expected);
                 let atomic = format!("%r = cmpxchg ptr %p, {t} %a, {t} %b {order}, {align}");
-                let plain = format!(
-                    "%old = load {t}, ptr %p\n%same = icmp eq {t} %old, %a\n%new = select i1 %same, {t} %b, {t} %old\n\
-                     store {t} %new, ptr %p\n%half = insertvalue {{ {t}, i1 }} poison, {t} %old, 0\n\
-                     %s = insertvalue {{ {t}, i1 }} %half, i1 %same, 1"
+                let update = format!(
+                    "%.same = icmp eq {t} %.old, %a\n%.new = select i1 %.same, {t} %b, {t} %.old\n\
+                     %.half = insertvalue {{ {t}, i1 }} poison, {t} %.old, 0\n\
+                     %. = insertvalue {{ {t}, i1 }} %.half, i1 %.same, 1"
                 );
+                let atomic = within_word(&t, &update).map_or(atomic, |atomic| fenced(&atomic, &order));
+                let plain = in_place(&t, &update);
                 (format!("{{ {t}, i1 }}"), vec![pointer.into(), expected.into(), last], atomic, plain)
             }
             ("atomicrmw", &[first]) => {
                 let (t, (operation, pointer)) = (type_of(&last), first.split_once(' ')?);
-                let (before, after) = match order.as_str() {
-                    "monotonic" => ("", ""),
-                    "acquire" => ("", "fence acq_rel"),
-                    "release" => ("fence acq_rel", ""),
-                    "acq_rel" => ("fence acq_rel", "fence acq_rel"),
-                    _ => ("fence seq_cst", "fence acq_rel"),
-                };
-                let atomic = format!("{before}\n%r = atomicrmw {operation} ptr %p, {t} %a monotonic, {align}\n{after}");
+                let atomic = format!("%r = atomicrmw {operation} ptr %p, {t} %a monotonic, {align}");
                 let new = match operation {
-                    "xchg" => format!("%new = freeze {t} %a"),
-                    "nand" => format!("%both = and {t} %s, %a\n%new = xor {t} %both, -1"),
-                    "max" | "min" => format!("%new = call {t} @llvm.s{operation}.{t}({t} %s, {t} %a)"),
-                    "umax" | "umin" => format!("%new = call {t} @llvm.{operation}.{t}({t} %s, {t} %a)"),
-                    _ => format!("%new = {operation} {t} %s, %a"),
+                    "xchg" => format!("%.new = freeze {t} %a"),
+                    "nand" => format!("%.both = and {t} %.old, %a\n%.new = xor {t} %.both, -1"),
+                    "max" | "min" => format!("%.new = call {t} @llvm.s{operation}.{t}({t} %.old, {t} %a)"),
+                    "umax" | "umin" => format!("%.new = call {t} @llvm.{operation}.{t}({t} %.old, {t} %a)"),
+                    _ => format!("%.new = {operation} {t} %.old, %a"),
                 };
-                let plain = format!("%s = load {t}, ptr %p\n{new}\nstore {t} %new, ptr %p");
-                (t, vec![pointer.into(), last], atomic, plain)
+                let update = format!("{new}\n%. = bitcast {t} %.old to {t}");
+                let (atomic, plain) = (within_word(&t, &update).unwrap_or(atomic), in_place(&t, &update));
+                (t, vec![pointer.into(), last], fenced(&atomic, &order), plain)
             }
             _ => return None,
         };
@@ -105,6 +126,47 @@ impl Atomic {
             parameters.join(", ")
         )
     }
+}
+
+/// `order` has two words for a compare-and-swap.
+fn fenced(atomic: &str, order: &str) -> String {
+    let has = |wanted: &[&str]| order.split(' ').any(|word| wanted.contains(&word));
+    let release = if has(&["release", "acq_rel"]) { "fence acq_rel" } else { "" };
+    let before = if has(&["seq_cst"]) { "fence seq_cst" } else { release };
+    let after = if has(&["acquire", "acq_rel", "seq_cst"]) { "fence acq_rel" } else { "" };
+    format!("{before}\n{atomic}\n{after}")
+}
+
+/// `update` works out `%.new`, and the result `%.`, from `%.old`.
+fn in_place(t: &str, update: &str) -> String {
+    format!("%.old = load {t}, ptr %p\n{update}\nstore {t} %.new, ptr %p").replace("%.", "%s")
+}
+
+/// The same as a loop of compare-and-swap on the word around the value, if that is narrower than any atomic of a card.
+fn within_word(t: &str, update: &str) -> Option<String> {
+    let text = format!(
+        "%word = call ptr @llvm.ptrmask.p0.i64(ptr %p, i64 -4)
+        %address = ptrtoint ptr %p to i32
+        %byte = and i32 %address, 3
+        %shift = shl i32 %byte, 3
+        %first = load atomic i32, ptr %word monotonic, align 4
+        br label %again
+        again:
+        %guess = phi i32 [%first, %seen], [%found, %again]
+        %low = lshr i32 %guess, %shift
+        %.old = trunc i32 %low to {t}
+        {update}
+        %flips = xor {t} %.old, %.new
+        %wide = zext {t} %flips to i32
+        %placed = shl i32 %wide, %shift
+        %wanted = xor i32 %guess, %placed
+        %outcome = cmpxchg ptr %word, i32 %guess, i32 %wanted monotonic monotonic, align 4
+        %found = extractvalue {{ i32, i1 }} %outcome, 0
+        %swapped = extractvalue {{ i32, i1 }} %outcome, 1
+        br i1 %swapped, label %done, label %again
+        done:"
+    );
+    matches!(t, "i8" | "i16").then(|| text.replace("%.", "%r"))
 }
 
 /// Rust's atomics have no scope, so they hold against the host and other cards too. Inline PTX is left as written.

@@ -81,7 +81,7 @@ pub fn lower_whole(ir: &str, options: &Options, cache: &Path) -> Result<(String,
         }
         list
     });
-    let mut module = llvm.transform(&module, &keep, if options.optimise { "default<O3>" } else { "default<O1>" })?;
+    let mut module = optimised(&llvm, module, &keep, if options.optimise { "default<O3>" } else { "default<O1>" })?;
 
     let locations = Locations::of(&module);
     if options.contract {
@@ -89,6 +89,16 @@ pub fn lower_whole(ir: &str, options: &Options, cache: &Path) -> Result<(String,
     }
     let ptx = finish(&llvm, &mut module, &keep, &locations, "no-op-module", options.lines)?;
     Ok((crate::split::whole(&ptx, &options.target, options.version)?, module.text()))
+}
+
+/// LLVM makes a table of a `match` that picks a shared static, and no table in PTX can hold such an address.
+fn optimised(llvm: &Llvm, mut module: Module, keep: &[String], passes: &str) -> Result<Module> {
+    let first = llvm.transform(&module, keep, passes)?;
+    if !first.lines.iter().any(|line| line.starts_with("@switch.table") && line.contains("addrspace(3)")) {
+        return Ok(first);
+    }
+    module.change_attributes(|list| format!("{list}\"no-jump-tables\"=\"true\" "));
+    llvm.transform(&module, keep, passes)
 }
 
 /// Inlined and unrolled, `core::fmt` grows into functions of thousands of calls through pointers, which take the driver
@@ -109,10 +119,21 @@ fn keep_formatting_small(module: &mut Module) {
 /// Gives the names that must stay, too.
 fn mended(llvm: &Llvm, ir: &str, fill_constant_memory: bool) -> Result<(Module, Vec<String>)> {
     let module = Module::new(ir);
+    // LLVM puts quotes around a name that is not plain ASCII.
+    let kernels = module.lines.iter().filter(|line| line.starts_with("define ") && line.contains(" ptx_kernel "));
+    if let Some((name, _)) = kernels.filter_map(|line| line.split_once("@\"")?.1.split_once('"')).next() {
+        let problem = "has a name that PTX can't spell: use ASCII letters, digits and `_`".into();
+        return Err(Error::Kernel { entry: name.into(), problem });
+    }
     let keep = module.exported();
     // Most of what rustc links is unused.
     let mut module = llvm.transform(&module, &[&keep[..], &[arithmetic::BUILTINS.into()]].concat(), "no-op-module")?;
     arithmetic::mend(&mut module);
+    arithmetic::call_maths(&mut module);
+    if let Some(entry) = arithmetic::inexact_remainder(&module).and_then(|it| module.kernels_using(it).pop()) {
+        let problem = "takes `%` of an `f16` or a SIMD vector, which would be inexact: take it of each `f32`".into();
+        return Err(Error::Kernel { entry, problem });
+    }
     atomics::mend(&mut module);
     spaces::place(&mut module, fill_constant_memory);
     Ok((module, keep))
@@ -131,6 +152,7 @@ fn finish(
         locations.point_at_users_lines(module);
     }
     locations::emit_lines(module, lines);
+    arithmetic::hide_sign_extensions(module);
     let ptx = llvm.compile(module, keep, passes)?;
     if let Some((function, site)) = copies::find(&ptx, &sites) {
         let problem = format!(

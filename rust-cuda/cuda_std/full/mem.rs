@@ -55,3 +55,11 @@ pub fn dynamic_smem_size() -> u32 {
 pub fn total_smem_size() -> u32 {
     super::pure!("mov.u32 {}, %total_smem_size;", reg32)
 }
+
+/// `CStr::from_ptr` calls this, and the GPU has no C library.
+#[cfg(target_arch = "nvptx64")]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn strlen(text: *const core::ffi::c_char) -> usize {
+    // SAFETY: the caller passes a string that ends in a zero.
+    (0..).take_while(|&i| unsafe { *text.add(i) } != 0).count()
+}

@@ -2,6 +2,8 @@
 
 pub mod atomic;
 pub(crate) mod copy_extras;
+#[cfg(target_arch = "nvptx64")]
+mod core_maths;
 mod float_ext;
 pub(crate) mod float_extras;
 pub mod intrinsics;

@@ -2,6 +2,18 @@
 
 use crate::gpu_only;
 
+/// A `*mut T` to static shared memory for `N` of them, which is not initialised: `shared_array![T; N]`. Each use has its own.
+///
+/// Programs for earlier versions of rust-cuda use this in place of [`address_space`](crate::address_space).
+#[macro_export]
+macro_rules! shared_array {
+    ($element:ty; $count:expr) => {{
+        #[$crate::address_space(shared)]
+        static mut SHARED_ARRAY: ::core::mem::MaybeUninit<[$element; $count]> = ::core::mem::MaybeUninit::uninit();
+        (&raw mut SHARED_ARRAY).cast::<$element>()
+    }};
+}
+
 /// The start of the shared memory that the launch asked for, a multiple of 16 bytes. It is not initialised, and every
 /// call gives the same address.
 #[gpu_only]

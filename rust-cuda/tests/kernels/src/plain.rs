@@ -94,6 +94,16 @@ pub unsafe fn mixtures(seeds: &[u64], out: *mut [u64; 16]) {
     unsafe { *out.add(i) = mixture(seeds[i]) };
 }
 
+#[cfg(target_os = "cuda")]
+#[kernel]
+pub unsafe fn from_core(text: *const core::ffi::c_char, out: *mut [f64; 4]) {
+    use core::intrinsics::{logf64, powf32, powif64, sinf32};
+    unsafe {
+        let n = core::ffi::CStr::from_ptr(text).count_bytes();
+        *out = [sinf32(n as f32).into(), logf64(n as f64), powf32(n as f32, 0.5).into(), powif64(1.5, n as i32)];
+    }
+}
+
 #[address_space(constant)]
 #[unsafe(no_mangle)]
 static mut SET_BY_THE_HOST: u32 = 0;

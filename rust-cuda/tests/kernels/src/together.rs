@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use cuda_std::atomic::{AtomicF32, BlockAtomicF64, SystemAtomicF32, intrinsics, mid};
 use cuda_std::ptr::{AddressSpace, is_in_address_space};
 use cuda_std::warp::{self, WarpReductionOp};
-use cuda_std::{address_space, async_copy, f16, kernel, shared, thread};
+use cuda_std::{address_space, async_copy, f16, kernel, shared, shared_array, thread};
 
 const ALL: u32 = u32::MAX;
 
@@ -78,6 +78,23 @@ pub unsafe fn atomics(totals: *mut Totals) {
             intrinsics::atomic_fetch_inc_relaxed_u32_device(core::hint::black_box(&raw mut mine));
             ((*totals).on_chip, (*totals).on_stack) = (mid::atomic_load_32_block(greatest, Acquire), mine);
         }
+    }
+}
+
+/// Reverses 64 words through the shared array that `x[0]` picks.
+#[kernel]
+pub unsafe fn picked(x: *const u32, y: *mut u32) {
+    let t = thread::thread_idx_x() as usize;
+    unsafe {
+        let tile = match *x % 4 {
+            0 => shared_array![u32; 64],
+            1 => shared_array![u32; 65],
+            2 => shared_array![u32; 66],
+            _ => shared_array![u32; 67],
+        };
+        *tile.add(t) = *x.add(t);
+        thread::sync_threads();
+        *y.add(t) = *tile.add(63 - t);
     }
 }
 

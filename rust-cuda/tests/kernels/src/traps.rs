@@ -3,7 +3,7 @@
 use core::hint::black_box;
 use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
-use core::sync::atomic::{AtomicI16, AtomicU32};
+use core::sync::atomic::{AtomicBool, AtomicI16, AtomicU8, AtomicU32, compiler_fence};
 
 use cuda_std::{Global, Shared, address_space, thread, warp};
 
@@ -36,6 +36,30 @@ pub fn atomic_on_the_stack(x: Global<u32>, y: Global<u32>) {
     black_box(&small).fetch_max(7, SeqCst);
     let _ = black_box(&small).compare_exchange(7, 1000, AcqRel, Relaxed);
     y.write(thread::thread_idx_x().into(), black_box(&mine).load(SeqCst) + small.into_inner() as u32);
+}
+
+/// Each thread adds to one of three neighbouring bytes, and one of them wins a flag.
+pub fn narrow_atomics(_: Global<u32>, y: Global<u32>) {
+    static SUMS: [AtomicU8; 3] = [const { AtomicU8::new(0) }; 3];
+    static TAKEN: AtomicBool = AtomicBool::new(false);
+    let t = thread::thread_idx_x();
+    SUMS[t as usize % 3].fetch_add(100, Relaxed);
+    compiler_fence(SeqCst);
+    if TAKEN.compare_exchange(false, true, AcqRel, Relaxed).is_ok() {
+        SUMS[2].fetch_add(1, SeqCst);
+    }
+    thread::sync_threads();
+    y.write(t.into(), SUMS[t as usize % 3].load(Relaxed).into());
+}
+
+/// The second index is not always 100 beyond the first.
+pub fn wrapped_index(x: Global<u32>, y: Global<u32>) {
+    let t = thread::thread_idx_x();
+    let table = black_box(core::array::from_fn::<u32, 256, _>(|i| i as u32));
+    let (middle, index) = (black_box(table.as_ptr().wrapping_add(128)), x.read(t.into()) as i8);
+    // SAFETY: any `i8` stays within the table.
+    let [a, b] = [index, index.wrapping_add(100)].map(|index| unsafe { *middle.offset(index.into()) });
+    y.write(t.into(), a << 8 | b);
 }
 
 pub fn wide_casts(x: Global<f64>, y: Global<f64>) {

@@ -20,7 +20,7 @@ macro_rules! entries {
         };
     )*};
 }
-entries!(one_thread_fills remainder count atomic_on_the_stack wide_casts bytes lanes on_chip);
+entries!(one_thread_fills remainder count atomic_on_the_stack wide_casts bytes lanes on_chip narrow_atomics wrapped_index);
 
 kernel! {
     pub static ALIGNED: Kernel<Aligned> = |p: &Aligned| p.1.write(thread::index_1d(), p.0.read(0)), "aligned", Needs::threads(64)

@@ -17,7 +17,7 @@ fn builder(name: &str, source: &str) -> CudaBuilder {
     fs::create_dir_all(root.join("src")).unwrap();
     fs::write(root.join("Cargo.toml"), manifest).unwrap();
     fs::copy(library.join("../../Cargo.lock"), root.join("Cargo.lock")).unwrap();
-    fs::write(root.join("src/lib.rs"), format!("use cuda_std::*;\n{source}")).unwrap();
+    fs::write(root.join("src/lib.rs"), format!("{source}\nuse cuda_std::*;")).unwrap();
     CudaBuilder::new(root)
 }
 
@@ -28,7 +28,7 @@ fn options_reach_the_ptx() {
         #[externally_visible] #[no_mangle] pub fn kept() {}
         #[no_mangle] pub fn dropped() {}";
     let plain = fs::read_to_string(builder("options", source).build().unwrap()).unwrap();
-    for text in [".target sm_75", "fma.rn.f32", "div.rn.f32", "ld.global.nc", ".loc 1 3 ", ".visible .func kept("] {
+    for text in [".target sm_75", "fma.rn.f32", "div.rn.f32", "ld.global.nc", ".loc 1 2 ", ".visible .func kept("] {
         assert!(plain.contains(text), "{text} is not in {plain}");
     }
     assert!(!plain.contains("dropped") && !plain.contains("ld.const") && plain.len() < 10_000, "{plain}");
@@ -59,6 +59,8 @@ fn each_refusal_is_told_once_with_its_cause() {
         ("#[kernel] pub unsafe fn k() -> u32 { 1 }", "a kernel returns nothing"),
         ("#[kernel] pub unsafe fn k<T>() {}", "a kernel can't be generic"),
         ("extern \"C\" { fn puts(); } #[kernel] pub unsafe fn k() { puts() }", "kernel `k` calls `puts`"),
+        ("#[kernel] pub fn größe() {}", "has a name that PTX can't spell"),
+        ("#![feature(f16)] #[kernel] pub unsafe fn k(y: *mut f16) { *y %= *y.add(1) }", "kernel `k` takes `%` of an"),
         ("#[kernel] pub fn k() { wgmma::fence() }", "kernel `k` uses `wgmma.fence.sync.aligned`, which needs sm_90a"),
         (
             "#[address_space(shared)] static mut T: [u8; 50_000] = [0; 50_000];

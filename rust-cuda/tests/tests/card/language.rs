@@ -1,10 +1,11 @@
 //! Ordinary Rust, and `cuda_std`'s ways for threads to work together.
 
 use std::ffi::CString;
+use std::mem::MaybeUninit;
 use std::process::Command;
 
 use cuda_std::f16;
-use cuda_std::glam::Vec2;
+use cuda_std::glam::{BVec2, Vec2};
 use cust::prelude::*;
 use test_kernels::plain::{Pair, Shape, describe, mixture};
 
@@ -29,6 +30,16 @@ fn values_of_glam_vek_and_half_go_to_the_card_and_back() {
     let _context = cust::quick_init().unwrap();
     let values = [(Vec2::Y, cuda_std::vek::Vec3::new(1, 2, 3), f16::PI)];
     assert_eq!(upload(&values).as_host_vec().unwrap(), values);
+}
+
+#[test]
+fn so_do_raw_pointers_masks_and_what_may_be_uninitialised() {
+    let _context = cust::quick_init().unwrap();
+    let sent = (std::ptr::dangling::<u64>(), std::ptr::dangling_mut::<u16>(), BVec2::new(true, false));
+    let mut back = [((std::ptr::null(), std::ptr::null_mut(), BVec2::FALSE), MaybeUninit::new(0u8))];
+    upload(&[(sent, MaybeUninit::new(7u8))]).copy_to(&mut back).unwrap();
+    // SAFETY: both values that it may hold are initialised.
+    assert_eq!((back[0].0, unsafe { back[0].1.assume_init() }), (sent, 7));
 }
 
 #[test]
@@ -92,11 +103,24 @@ fn atomics_at_every_scope() {
 }
 
 #[test]
-fn dynamic_shared_memory_takes_an_asynchronous_copy() {
+fn shared_memory_takes_an_asynchronous_copy_and_is_picked_by_a_match() {
     let card = Card::new(PTX);
-    let (x, y) = (upload(&Vec::from_iter(0..64u32)), upload(&[0u32; 64]));
-    card.run("staged", 1, 64, arguments![x.as_device_ptr(), y.as_device_ptr()]).unwrap();
-    assert!(y.as_host_vec().unwrap().into_iter().eq((0..64).rev()));
+    for name in ["staged", "picked"] {
+        let (x, y) = (upload(&Vec::from_iter(0..64u32)), upload(&[0u32; 64]));
+        card.run(name, 1, 64, arguments![x.as_device_ptr(), y.as_device_ptr()]).unwrap();
+        assert!(y.as_host_vec().unwrap().into_iter().eq((0..64).rev()), "{name}");
+    }
+}
+
+#[test]
+fn cores_own_maths_and_c_strings() {
+    let card = Card::new(PTX);
+    let (text, out) = (upload(b"two\0"), upload(&[0f64; 4]));
+    card.run("from_core", 1, 1, arguments![text.as_device_ptr(), out.as_device_ptr()]).unwrap();
+    let expected = [3f64.sin(), 3f64.ln(), 3f64.powf(0.5), 1.5f64.powi(3)];
+    for (found, expected) in out.as_host_vec().unwrap().into_iter().zip(expected) {
+        assert!((found - expected).abs() < 1e-7, "{found} is not {expected}");
+    }
 }
 
 /// A failed launch spoils the whole process's use of a card, so each case is a process of its own.

@@ -81,6 +81,16 @@ fn atomics_work_on_the_stack() {
 }
 
 #[test]
+fn atomics_on_bytes_leave_their_neighbours_alone() {
+    assert_gives("narrow_atomics", words(), |t| [2200, 2100, 2101][t % 3] % 256);
+}
+
+#[test]
+fn a_signed_index_wraps_before_it_is_widened() {
+    assert_gives("wrapped_index", words(), |t| ((words()[t] + 128) % 256) << 8 | ((words()[t] + 228) % 256));
+}
+
+#[test]
 fn casts_between_floats_and_128_bits_give_what_the_cpu_does() {
     let x = std::array::from_fn(|i| if i == 0 { f64::NAN } else { (-4.3f64).powi(i as i32) });
     assert_gives("wide_casts", x, |t| (x[t] as i128 >> 3) as f64 + f64::from((x[t] as f32 as u128 / 3) as f32));
