@@ -31,10 +31,11 @@ macro_rules! plain {
 }
 
 use core::marker::PhantomData;
-use core::{num, primitive};
+use core::{mem, num, primitive};
 
 plain!(primitive: bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 plain!(num: NonZeroU8 NonZeroU16 NonZeroU32 NonZeroU64 NonZeroU128);
+plain!(<T> mem::MaybeUninit<T>);
 plain!(<T> num::Wrapping<T>, <T> Option<T>, <T, E> Result<T, E>, <T> PhantomData<T>, <> PhantomData<&()>);
 plain!(<> (), <A, B> (A, B), <A, B, C> (A, B, C), <A, B, C, D> (A, B, C, D), <A, B, C, D, E> (A, B, C, D, E));
 plain!(<A, B, C, D, E, F> (A, B, C, D, E, F), <A, B, C, D, E, F, G> (A, B, C, D, E, F, G));
@@ -43,11 +44,17 @@ plain!(<A, B, C, D, E, F, G, H> (A, B, C, D, E, F, G, H));
 // SAFETY: it holds only its elements.
 unsafe impl<T: DeviceCopy, const N: usize> DeviceCopy for [T; N] {}
 
+// SAFETY: only `unsafe` code can follow a raw pointer, and that code answers for the side that it is on.
+unsafe impl<T> DeviceCopy for *const T {}
+// SAFETY: as above.
+unsafe impl<T> DeviceCopy for *mut T {}
+
 #[cfg(feature = "glam")]
 plain! {
     glam: Vec2 Vec3 Vec3A Vec4 DVec2 DVec3 DVec4 IVec2 IVec3 IVec4 UVec2 UVec3 UVec4 I8Vec2 I8Vec3 I8Vec4 U8Vec2 U8Vec3
     U8Vec4 I16Vec2 I16Vec3 I16Vec4 U16Vec2 U16Vec3 U16Vec4 I64Vec2 I64Vec3 I64Vec4 U64Vec2 U64Vec3 U64Vec4 USizeVec2
     USizeVec3 USizeVec4 Mat2 Mat3 Mat3A Mat4 DMat2 DMat3 DMat4 Quat DQuat Affine2 Affine3A DAffine2 DAffine3
+    BVec2 BVec3 BVec3A BVec4 BVec4A
 }
 #[cfg(feature = "vek")]
 plain!(vek<T>: Vec2 Vec3 Vec4 Extent2 Extent3 Mat2 Mat3 Mat4 CubicBezier2 CubicBezier3 Quaternion);
