@@ -56,9 +56,9 @@ pub fn narrow_atomics(_: Global<u32>, y: Global<u32>) {
 pub fn wrapped_index(x: Global<u32>, y: Global<u32>) {
     let t = thread::thread_idx_x();
     let table = black_box(core::array::from_fn::<u32, 256, _>(|i| i as u32));
-    let (middle, index) = (black_box(table.as_ptr().wrapping_add(128)), x.read(t.into()) as i8);
+    let (middle, index) = (black_box(table.as_ptr().wrapping_add(128)), black_box(x.read(t.into()) as i8));
     // SAFETY: any `i8` stays within the table.
-    let [a, b] = [index, index.wrapping_add(100)].map(|index| unsafe { *middle.offset(index.into()) });
+    let (a, b) = unsafe { (*middle.offset(index.into()), *middle.offset(index.wrapping_add(100).into())) };
     y.write(t.into(), a << 8 | b);
 }
 
