@@ -35,6 +35,14 @@ fn lop3_can_also_say_whether_any_bit_is_set() {
 }
 
 #[test]
+fn min_and_max_can_take_three_numbers() {
+    for (instruction, expected) in [("max.f32", [1.5, 1.5, 2.0, 3.0]), ("min.NaN.f32", [0.0, 0.5, 0.5, 0.5])] {
+        let body = format!("cvt.rn.f32.u32 %r0, %t; {instruction} %r0, 0f3FC00000, 0f3F000000, %r0;");
+        assert_eq!(each(4, "", &body), expected.map(f32::to_bits), "{instruction}");
+    }
+}
+
+#[test]
 fn a_discarded_line_is_spoilt_and_counts_as_written() {
     assert_eq!(words(1, "", "discard.global.L2 [%x+128], 128;")[31..65], [&[0], &[u32::MAX; 32][..], &[0]].concat());
     let body = "ld.global.u32 %r0, [%mine]; setp.eq.u32 %p0, %t, 1;\n@%p0 discard.global.L2 [%x], 128; // here\n";

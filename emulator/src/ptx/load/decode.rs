@@ -59,6 +59,7 @@ impl Parser<'_> {
             "atom" | "red" => Self::atomic,
             "discard" => Self::discard,
             "lop3" if modifiers.len() > 1 => Self::table_with_predicate,
+            "min" | "max" if operands.len() == 4 && modifiers.last() == Some(&"f32") => Self::extreme_of_three,
             _ if operands.iter().any(|operand| matches!(operand, Operand::Part(..))) => Self::video,
             "fence" | "membar" => Self::fence,
             "prefetch" | "prefetchu" | "applypriority" | "createpolicy" | "nanosleep" | "pmevent" => Self::hint,
@@ -110,6 +111,21 @@ impl Parser<'_> {
         let (bits, zero) = (self.compute("lop3.b32", from)?, self.preset(Base::Zero, 0)?);
         let any = self.compute(&format!("setp.ne.{combine}.b32"), [bits, zero, other, Reg::SINK])?;
         [(result, bits), (predicate, any)].into_iter().for_each(|(to, from)| self.emit("mov", Op::Move { to, from }));
+        Ok(Some(()))
+    }
+
+    /// sm_100's `min` and `max` of three numbers, which LLVM makes of ordinary Rust.
+    fn extreme_of_three(&mut self, opcode: &str, modifiers: Modifiers, operands: &[Operand]) -> Parsed<Option<()>> {
+        if modifiers.0.contains(&"abs") || arith::decode(opcode, &modifiers.0).is_none() {
+            return Ok(None);
+        }
+        let (name, mut from) = (format!("{opcode}.{}", modifiers.0.join(".")), self.input(&operands[1], Type::F32)?);
+        for source in &operands[2..] {
+            let next = self.input(source, Type::F32)?;
+            from = self.compute(&name, [from, next, Reg::SINK, Reg::SINK])?;
+        }
+        let to = self.output(&operands[0], 32)?;
+        self.emit("mov", Op::Move { to, from });
         Ok(Some(()))
     }
 
