@@ -9,7 +9,7 @@ use fnv::FnvHasher;
 use crate::error::{Result, at};
 
 /// Raise this when the builder turns the same sources and flags into different text.
-const BUILDER_VERSION: &str = "3";
+const BUILDER_VERSION: &str = "4";
 
 /// Covers the flags and the Rust files under `folders`, but not where those lie or how lines end.
 ///

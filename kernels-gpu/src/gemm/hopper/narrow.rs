@@ -65,7 +65,7 @@ macro_rules! with_fewer {
     };
     ($build:ident, $B:ty, $less:expr, $slice:ident, $body:expr, $($width:literal)*) => {$(
         if const { ($width + $less) % 32 == 0 && (<$B>::COLUMNS.is_none() || <$B>::COLUMNS.unwrap() == $width + $less) } {
-            if let Some($slice) = $slice.first_chunk_mut::<{ $width / 2 }>().filter(|_| $build.tile().n == $width + $less) {
+            if let Some($slice) = $slice.first_chunk_mut::<{ $width / 2 }>() && $build.tile().n == $width + $less {
                 $body
             }
         }

@@ -17,7 +17,7 @@ macro_rules! with_width {
     ($build:ident, $B:ty, $slice:ident, $body:expr, $($width:literal)*) => {$(
         // Left to the optimiser, the other widths would take most of its time.
         if const { matches!(<$B>::COLUMNS, None | Some($width)) } {
-            if let Some($slice) = $slice.first_chunk_mut::<{ $width / 2 }>().filter(|_| $build.tile().n == $width) {
+            if let Some($slice) = $slice.first_chunk_mut::<{ $width / 2 }>() && $build.tile().n == $width {
                 $body
             }
         }
