@@ -197,6 +197,10 @@ fn a_row_is_added_to_every_row() {
     sandbox.run("multiply x.npy b.tsv --beta 1 --add row.npy -o c.npy --check").ok();
     assert_eq!(load(&sandbox, "c.npy"), (vec![2, 1, 2], vec![1058.0f32, 2064.0, 1139.0, 2154.0]));
     sandbox.run("multiply x.npy b.tsv --beta 1 --add v.npy -o c.npy").fails(2, "is 1x3, but the product is 2x1x2");
+    for damaged in [",2000", "about 1000,2000", "1000,"] {
+        sandbox.write("row.csv", damaged);
+        sandbox.run("multiply a.csv b.tsv --beta 1 --add row.csv -o c.csv").fails(2, "is 1x1, but the product is 2x2");
+    }
 }
 
 #[test]

@@ -53,6 +53,8 @@ pub fn fit_addend(added: &Source, batch: &Batch, [m, n]: [usize; 2]) -> Result<P
     let own = added.layout;
     let stride = |extent, stride, wanted| if extent == wanted { Some(stride) } else { (extent == 1).then_some(0) };
     let strides = stride(own.rows, own.row_stride, m).zip(stride(own.cols, own.col_stride, n));
+    // A text's only column may be what was left of two, once a damaged one was taken for labels.
+    let strides = strides.filter(|_| own.cols == n || !matches!(added.stored, Stored::Text));
     let layout = strides.map(|(row_stride, col_stride)| Layout { rows: m, cols: n, row_stride, col_stride, ..own });
     let product: String = batch.0.iter().map(|extent| format!("{extent}x")).collect();
     let places = layout.and_then(|layout| batch.places(added, layout));
