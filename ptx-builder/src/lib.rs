@@ -122,9 +122,7 @@ impl PtxBuilder {
 
     /// The `src` folders that the PTX depends on.
     fn sources(&self) -> Vec<PathBuf> {
-        let device = self.device_layer();
-        let layer = ["cuda_std_macros", "cuda_std"].map(rustc::rust_cuda);
-        layer.iter().chain(&device).chain([&self.root]).map(|root| root.join("src")).collect()
+        [rustc::layer_sources(self.device_layer().as_deref()), vec![self.root.join("src")]].concat()
     }
 
     /// `kernels-gpu`, unless that is the crate being built. It lies beside this crate in a clone,

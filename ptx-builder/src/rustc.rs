@@ -97,9 +97,7 @@ impl Compiler<'_> {
 
     /// Compiles `cuda_std` and `device`. They take longer than most kernels, and so are kept.
     fn add_layers(&mut self, device: Option<&Path>, cache: &Path) -> Result<()> {
-        let roots = ["cuda_std_macros", "cuda_std"].map(rust_cuda).into_iter().chain(device.map(Path::to_owned));
-        let sources: Vec<_> = roots.map(|root| root.join("src")).collect();
-        let digest = fingerprint::of(&sources, &[self.flags, &[version()?]].concat())?;
+        let digest = fingerprint::of(&layer_sources(device), &[self.flags, &[version()?]].concat())?;
         let folder = cached(&cache.join(format!("layers-{digest}")), |draft| {
             let mut layer = self.library(&rust_cuda("cuda_std"), "cuda_std", "cuda_std", draft);
             run(layer.args(["--cfg=oxgemm_split", "--cap-lints=allow", "--extern=cuda_std_macros"]))?;
@@ -122,6 +120,12 @@ impl Compiler<'_> {
         run(self.command("module", folder).arg(source).args(options))?;
         fs::read_to_string(&module).map_err(at(&module))
     }
+}
+
+/// The `src` folders of the crates below a crate of kernels. `device` is as for [`compile`].
+pub fn layer_sources(device: Option<&Path>) -> Vec<PathBuf> {
+    let roots = ["cuda_std_macros", "cuda_std"].map(rust_cuda).into_iter().chain(device.map(Path::to_owned));
+    roots.map(|root| root.join("src")).collect()
 }
 
 /// One of the crates in `rust-cuda/`. A vendor folder has them beside this one.
