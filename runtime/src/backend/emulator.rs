@@ -5,7 +5,7 @@ use driver::{HostMemory, TensorMapSpec};
 
 use super::compiled::{Compiled, Form};
 use crate::op::{Access, Op, Operand, Plannable};
-use crate::plan::{Arguments, Launch, Plan};
+use crate::plan::{Arguments, Launch, Params, Plan};
 use crate::{Card, Error, Result, ptx};
 
 /// The longest job that is taken on without `--no-limit`, in seconds of one core.
@@ -190,7 +190,8 @@ impl Emulator {
         (emulated.cluster, emulated.shared_bytes, emulated.overlaps) =
             (launch.cluster, launch.shared_bytes, launch.overlaps);
         watch(&mut emulated);
-        let mut params = launch.bind(arguments)?;
+        let mut params = Params::unset();
+        launch.bind(arguments, &mut params)?;
         let bytes = params.bytes();
         let outcome = if self.runs_ptx(launch) {
             Compiled::of(kernel, card)?.run(emulated, memory, bytes)

@@ -9,7 +9,7 @@ use super::Policy;
 use super::functions::Functions;
 use super::scratch::Scratch;
 use crate::op::{Access, Op};
-use crate::plan::{Arguments, Launch, Plan};
+use crate::plan::{Arguments, Launch, Params, Plan};
 use crate::{Card, Error, Result};
 
 /// What we keep in one context, for as long as the process lasts.
@@ -103,7 +103,8 @@ impl Gpu {
     unsafe fn start(&self, launch: &Launch, arguments: &Arguments, stream: StreamRef) -> Result<()> {
         let Launch { kernel, grid, block, cluster, shared_bytes, overlaps, .. } = *launch;
         let overlaps = overlaps && (self.overlaps_in_graphs || Capture::of(stream)?.is_none());
-        let (geometry, params) = (Geometry { grid, block, cluster, shared_bytes, overlaps }, launch.bind(arguments)?);
+        let (geometry, mut params) = (Geometry { grid, block, cluster, shared_bytes, overlaps }, Params::unset());
+        launch.bind(arguments, &mut params)?;
         // SAFETY: the caller vouches for the plan and its memory. Our planners give each kernel its own parameter.
         unsafe { self.functions.get(kernel)?.launch(&geometry, params.as_ptr(), stream) }
     }

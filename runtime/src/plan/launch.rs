@@ -85,17 +85,20 @@ impl Setting {
     }
 }
 
-/// A kernel's parameter, as bytes.
+/// A kernel's parameter, as bytes. It is filled in place, since moving one would copy them all.
 #[repr(C, align(64))]
 pub struct Params([MaybeUninit<u8>; 1792]);
 
 impl Params {
-    fn of<P: Copy>(value: P) -> Self {
+    #[inline]
+    pub(crate) fn unset() -> Self {
+        Self([MaybeUninit::uninit(); _])
+    }
+
+    fn set<P: Copy>(&mut self, value: P) {
         const { assert!(size_of::<P>() <= size_of::<Self>() && align_of::<P>() <= align_of::<Self>()) };
-        let mut params = Self([MaybeUninit::uninit(); _]);
         // SAFETY: size and alignment were just checked.
-        unsafe { params.0.as_mut_ptr().cast::<P>().write(value) };
-        params
+        unsafe { self.0.as_mut_ptr().cast::<P>().write(value) };
     }
 
     /// Points at the parameter.
@@ -113,7 +116,7 @@ impl Params {
     }
 }
 
-type Binder = Box<dyn Fn(&Arguments) -> Result<Params> + Send + Sync>;
+type Binder = Box<dyn Fn(&Arguments, &mut Params) -> Result<()> + Send + Sync>;
 
 /// A launch's microseconds on a card, given the constants of its operation's cost model.
 type Cost = Box<dyn Fn(&dyn Any, &Card) -> f64 + Send + Sync>;
@@ -168,7 +171,7 @@ impl Launch {
             family: kernel.info.name,
             settings: Vec::new(),
             parameter_type: ParameterType::of::<P>(),
-            binder: Box::new(move |arguments| params(arguments).map(Params::of)),
+            binder: Box::new(move |arguments, into| params(arguments).map(|value| into.set(value))),
         }
     }
 
@@ -195,10 +198,10 @@ impl Launch {
     ) -> Self {
         self.parameter_type.announced(kernels_gpu::parameter::require::<P>);
         let bind = self.binder;
-        let binder = move |arguments: &Arguments| {
-            let mut params = bind(arguments)?;
+        let binder = move |arguments: &Arguments, params: &mut Params| {
+            bind(arguments, params)?;
             // SAFETY: the binder makes a `P`, as was just checked.
-            amend(unsafe { &mut *params.0.as_mut_ptr().cast() }, arguments).map(|()| params)
+            amend(unsafe { &mut *params.0.as_mut_ptr().cast() }, arguments)
         };
         Self { binder: Box::new(binder), ..self }
     }
@@ -231,10 +234,10 @@ impl Launch {
         Self { overlaps: self.kernel.needs.arch == 90, ..self }
     }
 
-    /// The parameter for one call.
+    /// Makes the parameter for one call.
     #[inline]
-    pub(crate) fn bind(&self, arguments: &Arguments) -> Result<Params> {
-        (self.binder)(arguments)
+    pub(crate) fn bind(&self, arguments: &Arguments, params: &mut Params) -> Result<()> {
+        (self.binder)(arguments, params)
     }
 
     /// Whether the card has its instructions and shared memory, and allows its grid.

@@ -1,6 +1,6 @@
 //! One operation's plan as a part of another's.
 
-use super::{Arguments, Launch, Plan, Scalars};
+use super::{Arguments, Launch, Params, Plan, Scalars};
 
 impl Plan {
     /// Appends the launches of a plan that takes these scalars, and operands whose addresses follow from this plan's.
@@ -14,8 +14,8 @@ impl Plan {
         let offset = self.reserve(inner.scratch_bytes);
         for launch in inner.launches {
             let (bind, us) = (launch.binder, launch.estimate_us);
-            let binder = Box::new(move |outer: &Arguments| {
-                bind(&Arguments::new(addresses(outer), scalars, outer.scratch + offset, outer.encode))
+            let binder = Box::new(move |outer: &Arguments, params: &mut Params| {
+                bind(&Arguments::new(addresses(outer), scalars, outer.scratch + offset, outer.encode), params)
             });
             self.push(Launch { binder, ..launch }, us);
         }

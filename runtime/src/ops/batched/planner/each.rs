@@ -6,7 +6,7 @@ use kernels_gpu::gemm::batch::Cut;
 
 use super::{Products, Variant};
 use crate::op::Plannable;
-use crate::plan::{Arguments, Launch, Plan};
+use crate::plan::{Arguments, Launch, Params, Plan};
 use crate::{Card, Error, Result};
 
 /// The most matrices for a rung that has no kernel for batches.
@@ -31,10 +31,10 @@ fn plan(products: &Products, variant: Variant, card: &Card) -> Result<Plan> {
 /// The same launch on the matrices that lie so many bytes further on.
 fn shifted(launch: &Arc<Launch>, shifts: [u64; 3]) -> Launch {
     let first = Arc::clone(launch);
-    let binder = Box::new(move |arguments: &Arguments| {
+    let binder = Box::new(move |arguments: &Arguments, params: &mut Params| {
         let addresses = [0, 1, 2].map(|place| arguments.address(place) + shifts[place]);
         let encode = &|spec: &_| arguments.tensor_map(spec).map(|map| map.0);
-        first.bind(&Arguments::new(addresses, arguments.scalars, arguments.scratch, encode))
+        first.bind(&Arguments::new(addresses, arguments.scalars, arguments.scratch, encode), params)
     });
     Launch { binder, cost: None, detail: None, settings: launch.settings.clone(), ..**launch }
 }

@@ -96,7 +96,8 @@ impl Launch {
     pub fn params(&self, bindings: &Bindings) -> Result<Params> {
         let Bindings { a, b, c, scratch, alpha, beta, encode } = *bindings;
         let encode = &|map: &TensorMapSpec| encode(&TensorSpec::of(map)?).map(|map| map.0);
-        self.bind(&Arguments::new([a, b, c], [alpha, beta, 0.0, 0.0], scratch, encode))
+        let mut params = Params::unset();
+        self.bind(&Arguments::new([a, b, c], [alpha, beta, 0.0, 0.0], scratch, encode), &mut params).map(|()| params)
     }
 }
 
