@@ -38,11 +38,7 @@ pub fn run(args: Args) -> Result<()> {
         outln!("wrote {}", path.display());
     }
     if !args.update.is_empty() {
-        let [card] = &collection.cards[..] else {
-            let names: Vec<_> = collection.cards.iter().map(|card| card.title()).collect();
-            anyhow::bail!("--update takes the results of one card, and these are of {}", names.join("; "));
-        };
-        markdown::update(card, &args.update, &args.files[0], args.check)?;
+        markdown::update(&collection.cards, &args.update, &args.files[0], args.check)?;
     }
     Ok(())
 }

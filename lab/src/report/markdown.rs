@@ -15,7 +15,7 @@ use crate::status::Failure;
 const CLOSING: &str = "<!-- /results -->";
 
 /// Brings `pages` and their charts up to date, or with `check` only fails if they aren't.
-pub fn update(card: &Card, pages: &[PathBuf], first_result: &Path, check: bool) -> Result<()> {
+pub fn update(cards: &[Card], pages: &[PathBuf], first_result: &Path, check: bool) -> Result<()> {
     let charts = folder_of(first_result)?;
     // Nothing is written until every page has been read and understood.
     let mut files = BTreeMap::new();
@@ -25,7 +25,7 @@ pub fn update(card: &Card, pages: &[PathBuf], first_result: &Path, check: bool) 
             fill(&std::fs::read_to_string(page)?, |name| {
                 let blocks = match name.strip_prefix("table:") {
                     Some(table) => kept::table(&charts, table)?,
-                    None => figures::named(name, card)?,
+                    None => figure(name, cards)?,
                 };
                 Ok(render(name, &blocks, |file, svg| {
                     files.insert(charts.join(file), svg.to_owned());
@@ -47,6 +47,19 @@ pub fn update(card: &Card, pages: &[PathBuf], first_result: &Path, check: bool) 
         outln!("updated {}", path.display());
     }
     Ok(())
+}
+
+/// A figure, from the only card that has results for it.
+fn figure(name: &str, cards: &[Card]) -> Result<Vec<Block>> {
+    let mut found = cards.iter().map(|card| Ok((figures::named(name, card)?, card))).collect::<Result<Vec<_>>>()?;
+    found.retain(|(blocks, _)| !blocks.is_empty());
+    let titles: Vec<_> = found.iter().map(|(_, card)| card.title()).collect();
+    ensure!(
+        titles.len() < 2,
+        "a figure takes the results of one card, and `{name}` has those of {}",
+        titles.join("; ")
+    );
+    Ok(found.pop().map_or_else(Vec::new, |(blocks, _)| blocks))
 }
 
 fn folder_of(file: &Path) -> Result<PathBuf> {
