@@ -110,6 +110,7 @@ impl Workload for Quantize {
             "rows=3,cols=1032,block_cols=9999,transposing,batch=2,heads=3",
             "rows=7,cols=13,block_rows=3,block_cols=5,dtype=f32,spacing=strided,batch=2",
             "rows=3,cols=5,block_cols=1",
+            "rows=3,cols=8200,block_rows=3,block_cols=8200",
             "rows=37,cols=1000,block_rows=99,block_cols=9999,extremes",
             "rows=1,cols=40001,block_cols=39000,dtype=f16",
             "rows=0",

@@ -44,6 +44,31 @@ fn kernel(by_columns: bool, card: &Card) -> &'static Kernel<Quantize> {
     }
 }
 
+/// The threads that hold a cell.
+struct Team {
+    /// How many lie above each other, and how many side by side. Both are powers of two.
+    sides: [u32; 2],
+    /// The rows and columns from one of a thread's pieces to the next.
+    pace: [u32; 2],
+}
+
+impl Team {
+    fn of([rows, cols]: [u32; 2], by_columns: bool) -> Self {
+        let across = cols.div_ceil(PIECE);
+        if rows == 1 && !by_columns {
+            let across = across.div_ceil(PIECES).next_power_of_two();
+            Self { sides: [1, across], pace: [0, across * PIECE] }
+        } else {
+            let down = rows.div_ceil(PIECES).next_power_of_two();
+            Self { sides: [down, across.next_power_of_two()], pace: [down, 0] }
+        }
+    }
+
+    fn threads(&self) -> u64 {
+        u64::from(self.sides[0]) * u64::from(self.sides[1])
+    }
+}
+
 /// Some blocks, cut into cells.
 #[derive(Clone, Copy)]
 struct Cells {
@@ -55,12 +80,14 @@ struct Cells {
 impl Cells {
     fn new(x: Placed, block: [u32; 2], by_columns: bool, card: &Card) -> Self {
         let block = if by_columns { [block[0], COLUMNS] } else { block };
-        let (across, most) = (block[1].div_ceil(PIECE), kernel(by_columns, card).info.needs.threads * PIECES);
-        let cell = if u64::from(block[0]) * u64::from(across) <= most.into() {
+        let across = block[1].div_ceil(PIECE);
+        // Otherwise small teams, which keep an SM busier than one large one, whose threads all wait at the same time.
+        let cell = if Team::of(block, by_columns).threads() <= kernel(by_columns, card).info.needs.threads.into() {
             block
+        } else if block[0] < 32 && across > 32 {
+            [1, block[1].min(THREADS * PIECES * PIECE)]
         } else {
-            // Several small teams keep an SM busier than one large one, whose threads all wait at the same time.
-            let across = across.div_ceil(across.div_ceil(THREADS * PIECES));
+            let across = across.min(32).next_power_of_two();
             [block[0].min(THREADS * PIECES / across), block[1].min(across * PIECE)]
         };
         let cuts = [0, 1].map(|side| {
@@ -86,16 +113,15 @@ impl Cells {
         let cells = cuts.iter().fold(outer * inner, |all, cut| all.saturating_mul(cut.cells.get().into()));
         let too_many = || Error::input(format!("x has {cells} blocks, but one call takes fewer than 2³¹; divide it"));
         let cells = u32::try_from(cells).ok().filter(|&cells| cells < 1 << 31).ok_or_else(too_many)?;
-        let across = cuts[1].cell.div_ceil(PIECE);
-        let team =
-            (cuts[0].cell * across).div_ceil(PIECES).next_power_of_two().max(if by_columns { across } else { 1 });
+        let Team { sides: [down, across], pace } = Team::of(cuts.map(|cut| cut.cell), by_columns);
+        let team = down * across;
         let threads = team.max(THREADS);
         let kernel = kernel(by_columns, card);
         let are_whole = (cuts[1].extent | cuts[1].block).is_multiple_of(PIECE);
         let [reads_pieces, writes_pieces] = [x, values].map(|placed| are_whole && placed.has_whole_pieces());
         let dtype = if let Kind::Float(dtype) = x.tensor.kind { dtype } else { DType::F32 };
         let format = if values.tensor.kind == Kind::E4m3 { Format::E4m3 } else { Format::E5m2 };
-        let (inner, across, team_bits) = (Divisor::new(inner as u32), Divisor::new(across), team.ilog2());
+        let (inner, across_bits, team_bits) = (Divisor::new(inner as u32), across.ilog2(), team.ilog2());
         let launch = Launch::of(kernel, [cells.div_ceil(threads / team), 1, 1], move |arguments| {
             let [x, values, scales] = [x, values, scales].map(|placed| placed.bind(arguments));
             Ok(Quantize {
@@ -104,7 +130,8 @@ impl Cells {
                 scales,
                 cuts,
                 inner,
-                across,
+                pace,
+                across_bits,
                 cells,
                 team_bits,
                 dtype,

@@ -9,6 +9,7 @@ mod piece;
 mod rounding;
 
 use self::piece::Piece;
+use self::rounding::divide;
 use super::Format;
 use crate::device::float::{self, DType};
 use crate::device::{Global, Plain, Shared, thread, warp};
@@ -49,8 +50,12 @@ pub struct Array {
 }
 
 impl Array {
+    fn offset(&self, place: [u32; 4]) -> u64 {
+        (0..4).map(|axis| u64::from(place[axis]) * self.strides[axis]).sum()
+    }
+
     fn at<T: Plain>(&self, place: [u32; 4]) -> Global<T> {
-        self.data.at((0..4).map(|axis| u64::from(place[axis]) * self.strides[axis]).sum()).cast()
+        self.data.at(self.offset(place)).cast()
     }
 }
 
@@ -93,8 +98,10 @@ pub struct Quantize {
     pub cuts: [Cut; 2],
     /// The extent of the second axis.
     pub inner: Divisor,
-    /// Pieces across a cell.
-    pub across: Divisor,
+    /// The rows and columns from one of a thread's pieces to the next.
+    pub pace: [u32; 2],
+    /// Of a team's threads, 2 to the power of this many lie side by side.
+    pub across_bits: u32,
     /// Cells in all.
     pub cells: u32,
     /// A team has 2 to the power of this many threads.
@@ -148,15 +155,20 @@ fn quantize<const N: usize>(p: &Quantize, on_hopper: bool) {
     let (rest, down) = p.cuts[0].cells.divide(rest);
     let (outer, inner) = p.inner.divide(rest);
     let ([block_row, top, rows], [block_col, left, cols]) = (p.cuts[0].find(down), p.cuts[1].find(across));
-    let piece = |member: u32, i: usize| {
-        let (row, piece) = p.across.divide(member + ((i as u32) << p.team_bits));
-        let len = if is_used && row < rows { cols.saturating_sub(piece * PIECE).min(PIECE) } else { 0 };
-        Piece { row, col: piece * PIECE, len }
+    let pieces = |member: u32, array: &Array| -> [Piece; PIECES as usize] {
+        let (row, col) = (member >> p.across_bits, (member & ((1 << p.across_bits) - 1)) * PIECE);
+        let first = array.at::<u8>([outer, inner, top + row, left + col]);
+        let (step, rows) = (array.offset([0, 0, p.pace[0], p.pace[1]]), if is_used { rows } else { 0 });
+        core::array::from_fn(|i| {
+            let (row, col) = (row + i as u32 * p.pace[0], col + i as u32 * p.pace[1]);
+            let len = if row < rows { cols.saturating_sub(col).min(PIECE) } else { 0 };
+            Piece { place: first.at(i as u64 * step), len }
+        })
     };
     if on_hopper {
         thread::follow_previous_kernel();
     }
-    let numbers = piece::read(p, p.x.at([outer, inner, top, left]), &core::array::from_fn(|i| piece(member, i)));
+    let numbers = piece::read(p, &pieces(member, &p.x));
 
     // With several scales, all of a thread's pieces lie above each other.
     let own_col = member % (COLUMNS / PIECE) * PIECE;
@@ -184,12 +196,17 @@ fn quantize<const N: usize>(p: &Quantize, on_hopper: bool) {
     if matches!(p.pass, Pass::Whole | Pass::Values) {
         // Either is near enough. Eight divisions are slow, but without even one `ptxas` starts too much at once, and spills.
         let invert = |scale: f32| if N == 1 { 1.0 / scale } else { float::reciprocal(scale) };
-        let (corner, reciprocals) = (p.values.at([outer, inner, top, left]), scales.map(invert));
-        for (nth, numbers) in numbers.iter().enumerate() {
-            let scaled = core::array::from_fn(|i| rounding::divide(numbers[i], scales[i % N], reciprocals[i % N]));
-            // Finding the piece again spares the registers that it would have held.
-            piece(thread::opaque(member), nth).write(p, corner, rounding::to_fp8(scaled, p.format, on_hopper));
-        }
+        let reciprocals = scales.map(invert);
+        let scaled = |piece: [f32; 8]| core::array::from_fn(|i| divide(piece[i], scales[i % N], reciprocals[i % N]));
+        let rounded = |format: Format| numbers.map(|piece| rounding::to_fp8(scaled(piece), format, on_hopper));
+        // With a branch for each piece, Hopper would round to both formats.
+        let values = if on_hopper && p.format == Format::E4m3 {
+            rounded(Format::E4m3)
+        } else {
+            rounded(if on_hopper { Format::E5m2 } else { p.format })
+        };
+        // Finding the pieces again spares the registers that they would have held.
+        piece::write(p, &pieces(thread::opaque(member), &p.values), values);
     }
 }
 

@@ -1,6 +1,6 @@
 //! A thread's accesses to the input and the values.
 
-use super::{Array, PIECE, PIECES, Quantize};
+use super::{PIECE, PIECES, Quantize};
 use crate::device::float::{self, Bf16, DType, F16};
 use crate::device::{Global, thread};
 use crate::gemm::fp8::operands::widen;
@@ -9,27 +9,25 @@ const LEN: usize = PIECE as usize;
 
 /// Some neighbours in a row of a cell.
 pub struct Piece {
-    pub row: u32,
-    pub col: u32,
+    /// The first of them.
+    pub place: Global<u8>,
     /// How many of them there are.
     pub len: u32,
 }
 
-impl Piece {
-    fn within(&self, array: &Array, corner: Global<u8>) -> Global<u8> {
-        corner.at(u64::from(self.row) * array.strides[2] + u64::from(self.col) * array.strides[3])
-    }
-
-    pub fn write(&self, p: &Quantize, corner: Global<u8>, [low, high]: [u32; 2]) {
-        let mut place = self.within(&p.values, corner);
-        if p.writes_pieces {
-            if self.len > 0 {
-                place.cast().write(0, [low, high]);
+/// Stores each piece's eight bytes, or as many as it has.
+pub fn write(p: &Quantize, pieces: &[Piece; PIECES as usize], values: [[u32; 2]; PIECES as usize]) {
+    if p.writes_pieces {
+        for i in 0..pieces.len() {
+            if pieces[i].len > 0 {
+                pieces[i].place.cast().write(0, values[i]);
             }
-            return;
         }
-        let mut bytes = u64::from(low) | u64::from(high) << 32;
-        for _ in 0..self.len {
+        return;
+    }
+    for i in 0..pieces.len() {
+        let (mut place, mut bytes) = (pieces[i].place, u64::from(values[i][0]) | u64::from(values[i][1]) << 32);
+        for _ in 0..pieces[i].len {
             thread::keep_rolled();
             place.write(0, bytes as u8);
             (place, bytes) = (place.at(p.values.strides[3]), bytes >> 8);
@@ -38,10 +36,10 @@ impl Piece {
 }
 
 /// The pieces' numbers, and zeros for what they lack. All loads are under way before the first is used.
-pub fn read(p: &Quantize, corner: Global<u8>, pieces: &[Piece; PIECES as usize]) -> [[f32; LEN]; PIECES as usize] {
+pub fn read(p: &Quantize, pieces: &[Piece; PIECES as usize]) -> [[f32; LEN]; PIECES as usize] {
     let mut numbers = [[0.0; LEN]; PIECES as usize];
     let sixteen = |i: usize, half: u64| -> [u32; 4] {
-        if pieces[i].len > 0 { pieces[i].within(&p.x, corner).cast().read(half) } else { [0; 4] }
+        if pieces[i].len > 0 { pieces[i].place.cast().read(half) } else { [0; 4] }
     };
     if p.reads_pieces && p.dtype.size() == 4 {
         for i in 0..pieces.len() {
@@ -57,11 +55,11 @@ pub fn read(p: &Quantize, corner: Global<u8>, pieces: &[Piece; PIECES as usize])
         }
     } else if p.dtype.size() == 4 {
         for i in 0..pieces.len() {
-            numbers[i] = one_by_one(p, corner, &pieces[i], |place| place.cast().read(0));
+            numbers[i] = one_by_one(p, &pieces[i], |place| place.cast().read(0));
         }
     } else {
         for i in 0..pieces.len() {
-            let bits = one_by_one(p, corner, &pieces[i], |place| place.cast::<u16>().read(0));
+            let bits = one_by_one(p, &pieces[i], |place| place.cast::<u16>().read(0));
             numbers[i] =
                 bits.map(|bits| widen(bits.into(), if p.dtype == DType::F16 { DType::F16 } else { DType::Bf16 }));
         }
@@ -69,9 +67,12 @@ pub fn read(p: &Quantize, corner: Global<u8>, pieces: &[Piece; PIECES as usize])
     numbers
 }
 
-fn one_by_one<T: Default>(p: &Quantize, corner: Global<u8>, piece: &Piece, read: impl Fn(Global<u8>) -> T) -> [T; LEN] {
-    let first = piece.within(&p.x, corner);
-    core::array::from_fn(
-        |i| if (i as u32) < piece.len { read(first.at(i as u64 * p.x.strides[3])) } else { T::default() },
-    )
+fn one_by_one<T: Default>(p: &Quantize, piece: &Piece, read: impl Fn(Global<u8>) -> T) -> [T; LEN] {
+    // Hidden, or the stride's multiples would be kept for all pieces, in registers that aren't there.
+    let (mut next, stride) = (piece.place, p.x.strides[3] + u64::from(thread::opaque(0)));
+    core::array::from_fn(|i| {
+        let place = next;
+        next = place.at(stride);
+        if (i as u32) < piece.len { read(place) } else { T::default() }
+    })
 }
