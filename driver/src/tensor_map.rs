@@ -55,16 +55,13 @@ impl TensorMapSpec {
 /// Encodes a map in the current context.
 pub fn encode_tensor_map(spec: &TensorMapSpec) -> Result<[u64; 16]> {
     const NO_INTERLEAVE: u32 = 0;
+    // With 256, products that stream their weights take up to a tenth longer.
     const PROMOTE_TO_128_BYTES: u32 = 2;
-    const PROMOTE_TO_256_BYTES: u32 = 3;
     const ZEROS_OUT_OF_BOUNDS: u32 = 0;
     /// The driver writes only to such an address.
     #[repr(align(64))]
     struct Aligned([u64; 16]);
 
-    // Fetching the next step's line along with this one's pays only if rows start on a line.
-    let on_lines = spec.stride_bytes.iter().fold(spec.address, |bits, stride| bits | stride).is_multiple_of(128);
-    let promotion = if on_lines { PROMOTE_TO_256_BYTES } else { PROMOTE_TO_128_BYTES };
     let swizzle = [0, 32, 64, 128].iter().position(|&bytes| bytes == spec.swizzle).filter(|_| spec.rank <= 5);
     let swizzle = swizzle.ok_or_else(|| Error::input(format!("TMA has no such tensor map: {spec:?}")))?;
     let (mut map, steps) = (Aligned([0; 16]), [1; 5]);
@@ -81,7 +78,7 @@ pub fn encode_tensor_map(spec: &TensorMapSpec) -> Result<[u64; 16]> {
             steps.as_ptr(),
             NO_INTERLEAVE,
             swizzle as u32,
-            promotion,
+            PROMOTE_TO_128_BYTES,
             ZEROS_OUT_OF_BOUNDS,
         )
     };
