@@ -11,7 +11,7 @@ const COUNT: usize = Model::CONSTANTS.len();
 const SHARED: f64 = 0.3;
 
 /// A plan this much slower than its race's best counts half: its order among the slow ones matters little.
-const SLOW: f64 = 0.1;
+pub const SLOW: f64 = 0.1;
 
 /// Errors beyond this count by their size and not by its square, so that a few can't bend the rest.
 const OUTLIER: f64 = 0.05;
@@ -27,7 +27,7 @@ const HALVES: f64 = 3.0;
 
 /// For that loss to have a slope, a plan whose estimate is this much longer is taken to be chosen e times less often.
 /// Any sharper, and the fit stops at the first few choices that it would have to reverse.
-const CLOSE: f64 = 0.012;
+pub const CLOSE: f64 = 0.012;
 
 const MOST_ROUNDS: u32 = 30;
 
@@ -41,7 +41,7 @@ fn smooth_loss(race: &Race, errors: &[f64], best: f64) -> f64 {
 
 /// A race's errors as the fit weighs them, and then its loss.
 fn residuals(race: &Race, model: &Model) -> Vec<f64> {
-    let (errors, best) = (race.errors(model), race.best_us());
+    let (errors, best) = (race.errors(&race.estimates(model)), race.best_us());
     let weight = |us: f64| 1.0 / (1.0 + ((us / best - 1.0).max(0.0) / SLOW).powi(2));
     let (sum, weights) = errors
         .iter()

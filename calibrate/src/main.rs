@@ -3,14 +3,15 @@
 mod fit;
 mod measurements;
 mod race;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod train;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use runtime::ops::gemm::Model;
 
 use self::measurements::{Case, Measurements};
@@ -19,39 +20,34 @@ use self::race::Race;
 const USAGE: &str = "\
 usage: cargo run --release -p oxgemm-calibrate -- COMMAND
 
-  measure        time the candidates for calibrate/shapes on this machine's card, with `oxgemm` from PATH, and keep that
-  keep FILE...   keep what `oxgemm bench --candidates --json` printed elsewhere
-  fit            fit the constants to what is kept, rewrite them, and report on the shapes that were left out
-  report         only report, and list the worst choices among all shapes";
-
-/// Files in `shapes/`, each with the options that it is measured with. f16 and bf16 run alike.
-const SERIES: [(&str, &str); 5] = [
-    ("bf16", "--dtype bf16 --candidates 32"),
-    ("tf32", "--dtype tf32 --candidates 24"),
-    ("f32", "--dtype f32 --candidates 20"),
-    // These kernels seldom rank high on Hopper, but `split`'s slower form and other cards choose among them.
-    ("simt", "--dtype f32 --candidates 10 --label simt"),
-    ("gemv", "--dtype f32,tf32,bf16 --candidates 6 --label gemv"),
-];
+  measure FILE [TEXT]  time the likely plans, whose labels hold TEXT, on this machine's card, and print their times.
+                       FILE has a case such as `64x4096x1024 nt bf16` on each line, as a file of measurements does.
+  keep FILE...         add what `measure` printed to the kept measurements
+  fit                  fit the formulas' constants to those, and rewrite them
+  train                train the network that corrects the formulas, and rewrite it
+  report               rewrite the docs' table of the shapes that are left out, and list the worst choices of all";
 
 const CONSTANTS: &str = "../runtime/src/ops/gemm/planner/constants.rs";
+
+const CORRECTION: &str = "../runtime/src/ops/gemm/planner/hopper/correction.in";
 
 /// The report, as the docs show it.
 const REPORT: &str = "../docs/results/cost-model.csv";
 
+const TRAINING_STEPS: u32 = 20_000;
+
 fn main() -> Result<()> {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
     match (args.first().and_then(|command| command.to_str()), args.get(1..).unwrap_or_default()) {
-        (Some("measure"), []) => SERIES.into_iter().try_for_each(measure),
-        (Some("keep"), files @ [_, ..]) => files
-            .iter()
-            .map(Path::new)
-            .try_for_each(|file| keep(&read(file)?).with_context(|| format!("cannot keep {}", file.display()))),
+        (Some("measure"), [file]) => measure(file.as_ref(), ""),
+        (Some("measure"), [file, text]) => measure(file.as_ref(), &text.to_string_lossy()),
+        (Some("keep"), files @ [_, ..]) => files.iter().try_for_each(|file| keep(open(file.as_ref())?)),
         (Some("fit"), []) => refit(),
-        (Some("report"), []) => {
-            let cards = kept()?;
-            report(&Model::FITTED, &cards, Race::all(&cards, |case| !case.is_left_out())?).map(drop)
+        (Some("train"), []) => {
+            let network = train::train(&Race::all(&kept()?, |case| !case.is_left_out())?, TRAINING_STEPS);
+            write(&at(CORRECTION), &train::source(&network))
         }
+        (Some("report"), []) => report(),
         _ => bail!("{USAGE}"),
     }
 }
@@ -73,18 +69,18 @@ fn write(path: &Path, text: &str) -> Result<()> {
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn measure((name, options): (&str, &str)) -> Result<()> {
-    let mut bench = Command::new("oxgemm");
-    bench.args(["bench", "--backend", "gpu", "--json"]).args(options.split(' ')).arg("--shapes");
-    let output = bench.arg(at(&format!("shapes/{name}.csv"))).stderr(Stdio::inherit()).output();
-    let output = output.context("cannot start `oxgemm`; `cargo install --path host` puts it on PATH")?;
-    ensure!(output.status.success(), "`oxgemm bench` failed on {name}.csv");
-    keep(str::from_utf8(&output.stdout)?)
+fn measure(path: &Path, label: &str) -> Result<()> {
+    let text = read(path)?;
+    let lines = text.lines().zip(1..).filter(|(line, _)| !["format ", "card "].iter().any(|it| line.starts_with(it)));
+    let case = |(line, number): (&str, u32)| {
+        let case = line.split_once(';').map_or(line, |(case, _)| case);
+        case.parse().with_context(|| format!("cannot use line {number} of {}", path.display()))
+    };
+    survey::measure(&lines.map(case).collect::<Result<Vec<_>>>()?, label)
 }
 
-/// Adds a result of `bench` to its card's file.
-fn keep(json: &str) -> Result<()> {
-    let new = Measurements::of_bench(&serde_json::from_str(json)?)?;
+/// Adds measurements to their card's file.
+fn keep(new: Measurements) -> Result<()> {
     let name = new.card.name.to_lowercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
     let (path, cases) = (at(&format!("measurements/{name}.txt")), new.times.len());
     let mut all = if path.exists() { open(&path)? } else { Measurements { card: new.card.clone(), times: [].into() } };
@@ -111,21 +107,19 @@ fn refit() -> Result<()> {
     let races = Race::all(&cards, |case| !case.is_left_out())?;
     println!("fitting to {} shapes; the misfit is {:.4}", races.len(), fit::misfit(&races, &Model::FITTED));
     let model = fit::fit(&races, &Model::FITTED, |misfit| println!("  {misfit:.4}"));
-    let source = with_values(&read(&at(CONSTANTS))?, model)?;
-    let table = report(&model, &cards, races)?;
-    write(&at(CONSTANTS), &source)?;
-    write(&at(REPORT), &table)
+    write(&at(CONSTANTS), &with_values(&read(&at(CONSTANTS))?, model)?)
 }
 
-/// Prints how a model does on the shapes that the fit leaves out, and gives that table. The worst choices follow.
-fn report<'a>(model: &Model, cards: &'a [Measurements], mut fitted: Vec<Race<'a>>) -> Result<String> {
-    let left_out = Race::all(cards, Case::is_left_out)?;
-    let table = race::table(model, &left_out);
-    println!("\n{table}\nThe worst choices, of all shapes:");
-    fitted.extend(left_out);
-    fitted.sort_by(|a, b| b.loss(model).total_cmp(&a.loss(model)));
-    fitted.iter().take(20).for_each(|race| println!("{}", race.verdict(model)));
-    Ok(table)
+fn report() -> Result<()> {
+    let cards = kept()?;
+    let mut races = Race::all(&cards, Case::is_left_out)?;
+    let table = race::table(&races);
+    write(&at(REPORT), &table)?;
+    println!("{table}\nThe worst choices, of all shapes:");
+    races.extend(Race::all(&cards, |case| !case.is_left_out())?);
+    races.sort_by(|a, b| b.loss(&b.planned()).total_cmp(&a.loss(&a.planned())));
+    races.iter().take(20).for_each(|race| println!("{}", race.verdict()));
+    Ok(())
 }
 
 /// The constants' source with a model's values.

@@ -13,9 +13,11 @@ use std::str::FromStr;
 use anyhow::{Context, Error, Result, bail, ensure};
 use runtime::ops::gemm::Problem;
 use runtime::{Card, DType};
-use serde_json::Value;
 
 const FORMAT: &str = "format 1";
+
+/// The label of cuBLAS's time.
+pub const PEER: &str = "cublas";
 
 /// A dense product with β = 0, whose output has the usual type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,39 +81,7 @@ fn positive(text: &str) -> Result<f64> {
         .with_context(|| format!("{text:?} is no positive number"))
 }
 
-/// A Hopper card, from its SMs, L2, clock and bandwidth.
-fn hopper(name: &str, [sms, l2_bytes, mhz, bandwidth]: [f64; 4]) -> Card {
-    let (sms, l2_bytes) = (sms as u32, l2_bytes as u64);
-    Card { name: name.into(), sms, l2_bytes, clock_ghz: mhz / 1e3, bandwidth: bandwidth.round(), ..Card::typical(90) }
-}
-
 impl Measurements {
-    /// The times in what `oxgemm bench --candidates --json` printed.
-    pub fn of_bench(file: &Value) -> Result<Self> {
-        let (machine, settings) = (&file["machine"], &file["settings"]);
-        ensure!(file["format"] == 1 && settings["candidates"].is_u64(), "it is no result of `bench --candidates`");
-        ensure!(machine["backend"] == "gpu" && machine["target"] == "sm_90", "it was not measured on a Hopper card");
-        ensure!(settings["cache"] == "cold" && settings["beta"] == 0.0, "it was measured with --hot or with a β");
-        let figures = ["sms", "l2_bytes", "max_sm_mhz", "memory_gb_per_s"].map(|key| machine[key].as_f64());
-        let ([Some(sms), Some(l2_bytes), Some(mhz), Some(bandwidth)], Some(name)) =
-            (figures, machine["device"].as_str())
-        else {
-            bail!("it does not describe its card")
-        };
-        let mut all = Self { card: hopper(name, [sms, l2_bytes, mhz, bandwidth]), times: BTreeMap::new() };
-        for record in file["results"].as_array().context("it has no results")? {
-            let text = |key: &str| record[key].as_str().with_context(|| format!("a result has no {key}"));
-            let [m, n, k] = ["m", "n", "k"].map(|side| &record["shape"][side]);
-            let case: Case = format!("{m}x{n}x{k} {} {}", text("layout")?, text("dtype")?).parse()?;
-            let is_usual = case.problem().out_dtype.size() == text("out_dtype")?.parse::<DType>()?.size();
-            ensure!(is_usual && record["data"] == "uniform", "{case} was measured with --out-dtype or --data");
-            let ms =
-                record["time_ms"]["median"].as_f64().with_context(|| format!("{case} has a candidate that failed"))?;
-            all.times.entry(case).or_default().insert(text("plan")?.into(), ms * 1e3);
-        }
-        Ok(all)
-    }
-
     /// Adds newer times of the same card. A case's older ones stay, scaled by how the plans that both have moved: two
     /// cards of one model differ by more than two good plans do.
     pub fn add(&mut self, newer: Self) {
@@ -133,7 +103,14 @@ impl FromStr for Measurements {
         ensure!(lines.next() == Some(FORMAT), "its first line is not `{FORMAT}`");
         let card: Vec<_> = lines.next().and_then(|line| line.strip_prefix("card ")).unwrap_or("").split("; ").collect();
         let [name, sms, l2_bytes, mhz, bandwidth] = card[..] else { bail!("its second line does not describe a card") };
-        let card = hopper(name, [positive(sms)?, positive(l2_bytes)?, positive(mhz)?, positive(bandwidth)?]);
+        let card = Card {
+            name: name.into(),
+            sms: positive(sms)? as u32,
+            l2_bytes: positive(l2_bytes)? as u64,
+            clock_ghz: positive(mhz)? / 1e3,
+            bandwidth: positive(bandwidth)?,
+            ..Card::typical(90)
+        };
         let time = |field: &str| {
             let (us, label) = field.split_once(' ').context("expected a time and a label")?;
             anyhow::Ok((label.to_owned(), positive(us)?))
@@ -149,14 +126,20 @@ impl FromStr for Measurements {
 
 impl fmt::Display for Measurements {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Card { name, sms, l2_bytes, clock_ghz, bandwidth, .. } = &self.card;
-        writeln!(f, "{FORMAT}\ncard {name}; {sms}; {l2_bytes}; {:.0}; {bandwidth}", clock_ghz * 1e3)?;
-        for (case, times) in &self.times {
-            let times: String = times.iter().map(|(label, &us)| format!("; {} {label}", four_digits(us))).collect();
-            writeln!(f, "{case}{times}")?;
-        }
-        Ok(())
+        writeln!(f, "{}", heading(&self.card))?;
+        self.times.iter().try_for_each(|(case, times)| writeln!(f, "{}", line(case, times)))
     }
+}
+
+/// A file's first two lines.
+pub fn heading(Card { name, sms, l2_bytes, clock_ghz, bandwidth, .. }: &Card) -> String {
+    format!("{FORMAT}\ncard {name}; {sms}; {l2_bytes}; {:.0}; {bandwidth:.0}", clock_ghz * 1e3)
+}
+
+/// Each of the others.
+pub fn line(case: &Case, times: &BTreeMap<String, f64>) -> String {
+    let times: String = times.iter().map(|(label, &us)| format!("; {} {label}", four_digits(us))).collect();
+    format!("{case}{times}")
 }
 
 /// Rounded to four significant digits.

@@ -8,11 +8,11 @@ use super::*;
 
 #[test]
 fn the_constants_choose_well_on_shapes_that_the_fit_left_out() {
-    let (cards, model) = (kept().unwrap(), Model::FITTED);
+    let cards = kept().unwrap();
     let races = Race::all(&cards, Case::is_left_out).unwrap();
-    let (score, table) = (Score::of(&model, &races), race::table(&model, &races));
+    let (score, table) = (Score::of(&races, |race| race.planned()), race::table(&races));
     assert!(score.cases >= 50 && score.times >= 10 * score.cases, "too little is measured of today's plans:\n{table}");
-    assert!(score.error < 0.10 && score.mean_loss < 0.025 && score.worst_loss < 0.25, "refit the model:\n{table}");
+    assert!(score.error < 0.08 && score.mean_loss < 0.015 && score.worst_loss < 0.25, "refit the model:\n{table}");
     assert_eq!(table, read(&at(REPORT)).unwrap(), "the model has changed since it was fitted");
 }
 
@@ -21,7 +21,7 @@ fn the_planner_takes_the_least_of_the_estimates_that_are_fitted() {
     let Measurements { card, times } = &kept().unwrap()[0];
     for case in times.keys().step_by(12) {
         let [all, best] = [false, true].map(|best_only| case.problem().plans(Variant::Auto, card, best_only).unwrap());
-        let least = all.iter().map(|plan| Model::FITTED.estimate_us(plan, card)).fold(f64::INFINITY, f64::min);
+        let least = all.iter().map(|plan| plan.estimate_us).fold(f64::INFINITY, f64::min);
         assert!((best[0].estimate_us / least - 1.0).abs() < 1e-9, "{case}");
     }
 }
@@ -32,11 +32,12 @@ fn the_fit_finds_constants_that_were_spoilt() {
     let few: Vec<_> = cards[0].times.keys().filter(|case| case.dtype.size() == 2).step_by(30).collect();
     let mut races = Race::all(&cards[..1], |case| few.contains(&case)).unwrap();
     for race in &mut races {
-        race.times = race.errors(&Model::FITTED).iter().zip(&race.times).map(|(error, us)| us * error.exp()).collect();
+        race.times = race.estimates(&Model::FITTED);
     }
     let mut spoilt = Model::FITTED;
     (spoilt.launch, spoilt.tensor_rate) = (2.0 * spoilt.launch, 0.7 * spoilt.tensor_rate);
-    let [before, after] = [spoilt, fit::fit(&races, &spoilt, drop)].map(|model| Score::of(&model, &races).error);
+    let [before, after] =
+        [spoilt, fit::fit(&races, &spoilt, drop)].map(|model| Score::of(&races, |race| race.estimates(&model)).error);
     assert!(before > 0.1 && after < 0.02, "from {before} to {after}");
 }
 

@@ -17,7 +17,7 @@ use cublas::{Cublas, Library};
 pub use data::Data;
 use driver::Bound;
 pub use inputs::{Inputs, Spare};
-use peer::Peer;
+pub use peer::Peer;
 pub use product::Standard;
 use runtime::backend::Backend;
 pub use stage::{Specimen, Stage, admit};

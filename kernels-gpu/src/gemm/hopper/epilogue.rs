@@ -6,7 +6,7 @@
 use super::build::Build;
 use super::pipeline::Ring;
 use super::staging::{Chunk, Staging, lane_here};
-use super::sums::{Slice, Sums};
+use super::sums::{self, Slice, Sums};
 use super::{Hopper, direct, exchange};
 use crate::device::float::{self, Element};
 use crate::device::tma::Caching;
@@ -136,7 +136,7 @@ impl<'a, B: Build> Epilogue<'a, B> {
             // Another block stores these rows.
         } else if let Some(part) = part {
             direct::store_part(self.p, self.build, part, self.first(), sums);
-        } else if tile.borrows_stage() {
+        } else if tile.only_writes_halves(B::In::DTYPE) {
             self.store_halves_now(sums);
         } else if is_held {
             self.hold(sums);
@@ -207,7 +207,7 @@ impl<'a, B: Build> Epilogue<'a, B> {
         c
     }
 
-    fn hold(&mut self, sums: &Sums) {
+    fn hold(&mut self, sums: &mut Sums) {
         let (tile, c) = (self.build.tile(), &self.clipped());
         self.next = 0;
         if !has_halves(self.build) {
@@ -218,9 +218,7 @@ impl<'a, B: Build> Epilogue<'a, B> {
             return direct::add_old_halves(c, self.build, self.origin, sums, &mut self.held);
         }
         for slice in 0..tile.slices() {
-            for word in 0..tile.n as usize / 4 {
-                self.held[slice][word] = scaled_pair::<B>(c.alpha, &sums[slice], word);
-            }
+            sums::round(self.build, c.alpha, &mut sums[slice], &mut self.held[slice]);
         }
     }
 

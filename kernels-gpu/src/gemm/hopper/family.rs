@@ -18,8 +18,6 @@ macro_rules! family {
                 member!(hopper(Hopper), F16, concat!("hopper_f16_", $halves_name), $halves_tile),
                 member!(hopper(Hopper), Bf16, concat!("hopper_bf16_", $halves_name), $halves_tile),
             )*
-            // In 16 bits, where a tile's width can vary, this one would spill registers.
-            member!(hopper(Hopper), Tf32, "hopper_tf32_192x192", Tile::shared(192, 192)),
         ];
     };
 }
@@ -34,6 +32,7 @@ family! {
         // The most work per byte loaded, of the tiles that can be stored while the next is computed.
         "128x256": Tile::shared(128, 256);
         // For sizes at which that would leave SMs idle.
+        "192x192": Tile::shared(192, 192);
         "128x224": Tile::shared(128, 224);
         "128x192": Tile::shared(128, 192);
         "192x128": Tile::shared(192, 128);

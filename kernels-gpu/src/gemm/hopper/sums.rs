@@ -1,7 +1,7 @@
 //! A thread's sums, and `wgmma` on as many of them as a tile has.
 
 use super::build::Build;
-use crate::device::wgmma;
+use crate::device::{float, wgmma};
 
 /// The sums of 64 rows. A tile of `n` columns uses the first `n / 2`, and on the GPU only those become registers.
 pub type Slice = [f32; 128];
@@ -34,6 +34,15 @@ pub fn multiply<B: Build, const A_MN: u32, const B_MN: u32>(build: B, slice: &mu
 #[track_caller]
 pub fn multiply_from_registers<B: Build>(build: B, slice: &mut Slice, a: [u32; 4], b: u64, add: bool) {
     with_width!(build: B, slice => wgmma::multiply_from_registers(slice, a, b, add));
+}
+
+/// A slice times `alpha`, as pairs of 16-bit elements. The tensor cores wait meanwhile, so a factor of 1 is left out.
+pub fn round<B: Build>(build: B, alpha: f32, slice: &mut Slice, pairs: &mut [u32; 64]) {
+    let count = build.tile().n as usize / 2;
+    if alpha != 1.0 {
+        (0..count).for_each(|i| slice[i] = float::fma(alpha, slice[i], 0.0));
+    }
+    (0..count / 2).for_each(|word| pairs[word] = float::pack::<B::In>(slice[2 * word], slice[2 * word + 1]));
 }
 
 /// [`wgmma::settle`].

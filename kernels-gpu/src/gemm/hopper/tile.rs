@@ -78,10 +78,17 @@ impl Tile {
     }
 
     /// Whether a consumer stages its stores where its rows of A lay in the tile's last step. Buffers of their own would
-    /// leave room for only three stages. Such a tile takes only a 16-bit C that it needn't read, with aligned rows or columns.
+    /// leave room for only three stages.
     #[doc(hidden)]
     pub const fn borrows_stage(&self) -> bool {
         self.sums() > 128
+    }
+
+    /// Whether the sums leave so few registers that the tile takes only a 16-bit C that it needn't read, with aligned rows
+    /// or columns.
+    #[doc(hidden)]
+    pub const fn only_writes_halves(&self, input: DType) -> bool {
+        self.has_halves(input) && self.sums() > if self.consumers < 3 { 128 } else { 80 }
     }
 
     /// Whether a cluster's blocks can divide k among them.

@@ -34,7 +34,7 @@ pub(super) fn plans(problem: &Problem, card: &Card, best_only: bool) -> Vec<Plan
         let (layout, product) = (Layout::of(problem, form, 0), if form.is_thin() { first.transposed() } else { first });
         let rest = Card { shared_per_block: card.shared_per_block.saturating_sub(layout.extra_bytes), ..card.clone() };
         let all = Whole::all(member, product, form.is_thin(), form.halves(), &rest).into_iter();
-        choices.extend(all.map(|whole| (whole.estimate_us + epilogue_us(problem, form, &whole, card), whole, form)));
+        choices.extend(all.map(|whole| (whole.estimate_us() + epilogue_us(problem, form, &whole, card), whole, form)));
     }
     choices.sort_by(|a, b| a.0.total_cmp(&b.0));
     choices.truncate(if best_only { 1 } else { usize::MAX });
@@ -114,10 +114,10 @@ fn epilogue_us(problem: &Problem, form: Form, whole: &Whole<Fused>, card: &Card)
     let chunk_us = CHUNK_US + ACTIVATION_US * f64::from(is_costly) + MATRIX_US * others;
     let tile_us =
         chunk_us * f64::from(form.covered().n.div_ceil(64) * tile.m / 64) * if tile.n > 128 { 1.0 } else { 0.75 };
-    let shown = if tile.take_turns { tile_us.max(waves * tile_us - whole.estimate_us) } else { waves * tile_us };
+    let shown = if tile.take_turns { tile_us.max(waves * tile_us - whole.estimate_us()) } else { waves * tile_us };
     let clock =
-        if whole.layer != [2, 1] && whole.estimate_us > LONG_US { OTHER_CLUSTERS * whole.estimate_us } else { 0.0 };
-    (shown + clock).max(card.transfer_us(problem.epilogue_bytes()) - whole.estimate_us)
+        if whole.layer != [2, 1] && whole.estimate_us() > LONG_US { OTHER_CLUSTERS * whole.estimate_us() } else { 0.0 };
+    (shown + clock).max(card.transfer_us(problem.epilogue_bytes()) - whole.estimate_us())
 }
 
 /// `up` is the up weight, if there is one.

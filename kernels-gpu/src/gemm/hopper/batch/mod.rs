@@ -92,7 +92,7 @@ fn batch<B: Build>(p: &Batch, build: B) {
             if steps == 0 {
                 return stores.finish();
             }
-            stores.take(note, &sums[0]);
+            stores.take(note, &mut sums[0]);
             note = note.next();
         }
     });

@@ -116,7 +116,7 @@ pub(super) fn split<B: Build>(p: &Batch, build: B) {
                 warp::sync_warp();
                 stage.release(hopper);
             }
-            stores.take(note, &sums);
+            stores.take(note, &mut sums);
             note = note.next();
         }
     });

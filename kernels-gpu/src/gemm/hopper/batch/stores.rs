@@ -12,7 +12,7 @@ use crate::gemm::hopper::Hopper;
 use crate::gemm::hopper::build::Build;
 use crate::gemm::hopper::epilogue::Store;
 use crate::gemm::hopper::staging::{Staging, lane_here};
-use crate::gemm::hopper::sums::Slice;
+use crate::gemm::hopper::sums::{self, Slice};
 use crate::gemm::{Matrix, Output};
 use crate::layout::swizzle;
 
@@ -41,16 +41,13 @@ impl<'a, B: Build> Stores<'a, B> {
     }
 
     /// Takes a tile's sums, so that their registers are free again. Nothing of the last tile may be left.
-    pub fn take(&mut self, note: Note, sums: &Slice) {
+    pub fn take(&mut self, note: Note, sums: &mut Slice) {
         (self.note, self.sent) = (note, 0);
         let (c, [rows, cols]) = (&self.p.hopper.to.c, self.place().size);
         // The shuffle tells the compiler that the warp stays together, which lets it use uniform registers throughout.
         self.cols = warp::shuffle_idx(if rows == 0 { 0 } else { cols }, 0);
         if self.has_halves() && c.dtype == B::In::DTYPE && c.beta == 0.0 {
-            let scaled = |i: usize| float::fma(c.alpha, sums[i], 0.0);
-            for word in 0..self.build.tile().n as usize / 4 {
-                self.held[word] = float::pack::<B::In>(scaled(2 * word), scaled(2 * word + 1));
-            }
+            sums::round(self.build, c.alpha, sums, &mut self.held);
         } else {
             self.send_floats(sums);
             // This tells the compiler that it needn't keep those registers through the code above.

@@ -23,6 +23,8 @@ pub(super) struct Choice<P: 'static> {
     /// Whether those are Bᵀ and Aᵀ, with C stored down its columns.
     pub swapped: bool,
     pub division: Division,
+    /// By the formulas alone, and as a plain product.
+    pub estimate_us: f64,
 }
 
 /// Whether a tile is worth weighing for a product, which may be the caller's on its side.
@@ -41,12 +43,13 @@ fn suits(tile: &Tile, product: &Product, swapped: bool, narrows: bool) -> bool {
 }
 
 impl<P: Copy> Choice<P> {
-    /// Every sensible choice for readable operands, or only the best if that is all that is wanted.
+    /// Every sensible choice for readable operands, or if only the best is wanted, those within `reach` times its time.
     ///
     /// `narrows` says whether the members are of the `hopper` family itself, and so may leave out columns.
     pub fn all(
         members: impl Iterator<Item = &'static Member<P>>,
         narrows: bool,
+        reach: f64,
         product: Product,
         card: &Card,
     ) -> Vec<Self> {
@@ -58,30 +61,34 @@ impl<P: Copy> Choice<P> {
             let sides = sides.filter(move |(product, swapped)| suits(&member.tile, product, *swapped, most > 0));
             sides.map(move |(product, swapped)| (member, most, product, swapped))
         });
-        Self::weighed(sides, card)
+        Self::weighed(sides, reach, card)
     }
 
     /// The same for some kernels, each with its operands and whether those are swapped.
     pub fn among(sides: impl Iterator<Item = (&'static Member<P>, Product, bool)>, card: &Card) -> Vec<Self> {
-        Self::weighed(sides.map(|(member, product, swapped)| (member, 0, product, swapped)), card)
+        Self::weighed(sides.map(|(member, product, swapped)| (member, 0, product, swapped)), 1.0, card)
     }
 
     /// The same, where each kernel comes with the columns that it can leave out.
-    fn weighed(sides: impl Iterator<Item = (&'static Member<P>, u32, Product, bool)>, card: &Card) -> Vec<Self> {
+    fn weighed(
+        sides: impl Iterator<Item = (&'static Member<P>, u32, Product, bool)>,
+        reach: f64,
+        card: &Card,
+    ) -> Vec<Self> {
         let (mut choices, mut least_us) = (Vec::new(), f64::INFINITY);
         for (member, most_left_out, product, swapped) in sides {
             for division in Division::narrowed(member.tile, most_left_out, &product, card) {
-                if product.best_only && cost::at_least(&Model::FITTED, &division) >= least_us {
+                if product.best_only && cost::at_least(&Model::FITTED, &division) >= reach * least_us {
                     continue;
                 }
                 let estimate_us = cost::microseconds(&Model::FITTED, &division, &product, card);
-                if !product.best_only || estimate_us < least_us {
-                    choices.truncate(if product.best_only { 0 } else { usize::MAX });
-                    choices.push(Self { member, product, swapped, division });
-                    least_us = estimate_us;
+                if !product.best_only || estimate_us < reach * least_us {
+                    choices.push(Self { member, product, swapped, division, estimate_us });
+                    least_us = least_us.min(estimate_us);
                 }
             }
         }
+        choices.retain(|choice| !choice.product.best_only || choice.estimate_us <= reach * least_us);
         choices
     }
 
@@ -121,15 +128,18 @@ impl<P: Copy> Choice<P> {
         if c.bytes() > l2 / 2.0 {
             caching[2] = Caching::EvictFirst;
         }
-        // `split`'s pieces are the previous kernels' results.
+        // `split`'s pieces are the previous kernels' results. Fetches hold up the first loads of a block that starts
+        // late, so only a grid that finds free SMs makes many.
         let early_steps = if matches!(a.place, Place::Scratch(_)) && self.division.tile.pieces > 1 {
             0
+        } else if !read_once && inputs >= l2 / 10.0 {
+            2
+        } else if 5 * self.division.blocks() > 3 * card.sms {
+            3
         } else if inputs < l2 / 10.0 {
             16
-        } else if read_once {
-            8
         } else {
-            2
+            6
         };
         (caching, early_steps)
     }

@@ -49,8 +49,14 @@ fn through_registers(model: &Model, tile: &Tile, product: &Product) -> f64 {
     tile.slices() as f64 * (cycles(tile) / f64::from(tile.m / 64) / model.tensor_rate + besides)
 }
 
-/// A step's time, in a wave of so many units that are so many parts to a tile.
-fn step(model: &Model, d: &Division, traffic: &Traffic, product: &Product, card: &Card) -> impl Fn(u32, u32) -> f64 {
+/// The time that each of its limits would give a step, in a wave of so many units that are so many parts to a tile.
+fn limits(
+    model: &Model,
+    d: &Division,
+    traffic: &Traffic,
+    product: &Product,
+    card: &Card,
+) -> impl Fn(u32, u32) -> [f64; 8] {
     let (tile, stages, cycles) = (d.tile, d.stages(card), cycles(&d.tile));
     let extra = match (tile.pieces, tile.consumers) {
         (2, consumers) if product.a.dtype == DType::F32 => model.cutting_shown * f64::from(consumers),
@@ -80,15 +86,20 @@ fn step(model: &Model, d: &Division, traffic: &Traffic, product: &Product, card:
     };
     let arriving = arriving * traffic.staged() * model.arriving_row;
     let is_stacked = d.layer[0] > 1 && d.layer[1] == 1 && d.band > 2 && tile.m * tile.n <= 128 * 128;
-    let odd_width = if tile.n.is_multiple_of(16) { 1.0 } else { model.odd_width };
     move |units, parts| {
         let blocks = f64::from(units * d.blocks_per_cluster());
         let rows = (blocks + model.l2_idle_blocks) * traffic.delivered(units, parts);
         let delivering = rows / model.l2_rate * if is_stacked { model.stacked } else { 1.0 };
-        let limits =
-            [multiplying, fetching, refilling, sharing, arriving, traffic.copying(), delivering, blocks * energy];
-        hindered(limits, slowest(limits), model.hindrance) * odd_width * if parts > 1 { model.in_parts } else { 1.0 }
+        [multiplying, fetching, refilling, sharing, arriving, traffic.copying(), delivering, blocks * energy]
     }
+}
+
+/// The [`limits`] of the first wave.
+pub(super) fn first_limits(model: &Model, d: &Division, product: &Product, card: &Card) -> [f64; 8] {
+    limits(model, d, &Traffic::new(model, d, product), product, card)(
+        d.clusters(),
+        if d.whole > 0 { 1 } else { d.parts },
+    )
 }
 
 /// The time to store a tile, and the time between two tiles.
@@ -123,10 +134,27 @@ fn storing(model: &Model, d: &Division, area: f64, product: &Product) -> (f64, f
     (store, model.next_tile + shown * store)
 }
 
-/// The whole plan's time, less any packing.
+/// An estimate, and what it is made of.
+pub(super) struct Terms {
+    /// The whole plan's time, less any packing.
+    pub total: f64,
+    /// The time for all steps, between all tiles, for memory, for the exchange, and for the last store or the reduction.
+    pub times: [f64; 5],
+}
+
+/// [`Terms::total`].
 pub(super) fn microseconds(model: &Model, d: &Division, product: &Product, card: &Card) -> f64 {
+    terms(model, d, product, card).total
+}
+
+pub(super) fn terms(model: &Model, d: &Division, product: &Product, card: &Card) -> Terms {
     let (traffic, area) = (Traffic::new(model, d, product), f64::from(d.tile.m * d.tile.n) / 32768.0);
-    let step = step(model, d, &traffic, product, card);
+    let limits = limits(model, d, &traffic, product, card);
+    let odd_width = if d.tile.n.is_multiple_of(16) { 1.0 } else { model.odd_width };
+    let step = |units: u32, parts: u32| {
+        let limits = limits(units, parts);
+        hindered(limits, slowest(limits), model.hindrance) * odd_width * if parts > 1 { model.in_parts } else { 1.0 }
+    };
     // The time for all steps of so many units, and their waves.
     let waves = |units: u32, parts: u32| {
         let waves = [(d.slots, units / d.slots), (units % d.slots, 1)].into_iter().filter(|wave| wave.0 * wave.1 > 0);
@@ -160,7 +188,10 @@ pub(super) fn microseconds(model: &Model, d: &Division, product: &Product, card:
     } else {
         0.0
     };
-    start - model.early_start * f64::from(d.units() <= d.slots / 2) + both + exchange + last
+    Terms {
+        total: start - model.early_start * f64::from(d.units() <= d.slots / 2) + both + exchange + last,
+        times: [whole + parts, changes * between, memory, exchange, last],
+    }
 }
 
 /// The time that adding up the parts takes.

@@ -60,8 +60,9 @@ impl Division {
         let uncut = layers.flat_map(move |layer| Self::widths(tile, most_left_out, layer, product, card));
         uncut.flat_map(move |uncut| {
             let short_sums = [uncut].into_iter().chain(uncut.tail_cut()).chain(uncut.layered(largest, card));
-            // Parts fill the card as well as fine widths and large clusters do, and together they only lose.
-            let is_coarse = |d: &Self| d.parts == 1 || (d.left_out == 0 && d.blocks_per_cluster() < 8);
+            // Parts fill the card as well as large clusters do, and but for a single wave, as fine widths do.
+            let is_coarse =
+                |d: &Self| d.parts == 1 || ((d.left_out == 0 || d.units() <= d.slots) && d.blocks_per_cluster() < 8);
             short_sums.filter(move |_| least == 1).chain(uncut.all_cut(least)).filter(is_coarse)
         })
     }
@@ -135,12 +136,16 @@ impl Division {
             return None;
         }
         let store = store(&tile, product);
-        if tile.borrows_stage() && !(has_plain_columns(product) || (store == Store::Halves && !product.reads_c)) {
+        let writes_halves = has_plain_columns(product) || (store == Store::Halves && !product.reads_c);
+        if kernel.only_writes_halves(product.a.dtype) && !writes_halves {
             return None;
         }
         // A wave should cover a square of C, and bands should be equal, so that the last isn't a sliver.
         let square = (f64::from(slots * cols) / f64::from(rows)).sqrt();
         let band = tiles[0].div_ceil((f64::from(tiles[0]) / square).round().max(1.0) as u32);
+        // If all of B stays in L2, low bands load no more, and write longer runs of C.
+        let stays = 4.0 * product.b.bytes() < card.l2_bytes as f64 && whole > 3 * slots && store != Store::Plain;
+        let band = if stays { band.min(2) } else { band };
         let (steps, pieces) = (k.div_ceil(product.a.box_width()), tile.pieces_of(product.a.dtype));
         let b_rows = if stored(product)[1].1 { tile.n.next_multiple_of(product.b.box_width()) } else { tile.n };
         let stage_bytes = (pieces[0] * tile.m + pieces[1] * b_rows) * ROW;

@@ -1,8 +1,10 @@
 //! Plans for the kernels that use Hopper's tensor cores: `wgmma`, `hopper` and `split`.
 
 mod choice;
+mod correction;
 mod cost;
 mod division;
+mod features;
 mod other;
 mod split;
 mod thin;
@@ -14,6 +16,8 @@ use kernels_gpu::gemm::wgmma::{BOX, TILE, WGMMA_BF16, WGMMA_F16, Wgmma};
 use kernels_gpu::layout::TileOrder;
 
 use self::choice::Choice;
+use self::correction::Corrected;
+pub use self::correction::Correction;
 pub(crate) use self::other::plans_of_member;
 pub(crate) use self::split::split;
 use self::thin::thin;
@@ -71,9 +75,12 @@ pub(crate) fn hopper(product: &Product, card: &Card) -> Vec<Plan> {
             (plan, product)
         };
         let members = FAMILY.iter().filter(|member| member.dtype == product.a.dtype);
-        Choice::all(members, true, start().1, card).into_iter().map(move |choice| {
-            let (mut plan, _) = start();
+        let (packing, packed) = start();
+        let choices = Choice::all(members, true, correction::reach(product, card), packed, card);
+        Corrected::all(choices, packing.estimate_us, product, card).into_iter().map(move |corrected| {
+            let ((mut plan, _), choice) = (start(), &corrected.choice);
             choice.append(&mut plan, stored(&choice.product), None, card, |hopper, _| hopper);
+            corrected.apply(&mut plan);
             plan
         })
     });

@@ -114,5 +114,9 @@ pub(crate) fn split(product: &Product, card: &Card) -> Vec<Plan> {
         plan
     };
     let halves = Product { a: a.high, b: b.high.transposed(), ..product };
-    Choice::all(FAMILY.iter(), false, halves, card).into_iter().map(plan).chain(super::thin(&product, card)).collect()
+    Choice::all(FAMILY.iter(), false, 1.0, halves, card)
+        .into_iter()
+        .map(plan)
+        .chain(super::thin(&product, card))
+        .collect()
 }

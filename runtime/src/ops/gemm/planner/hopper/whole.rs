@@ -12,8 +12,6 @@ use crate::ops::gemm::planner::{Model, Plan, Product, View};
 /// A kernel with its settings, in which only a cluster's own blocks may divide k.
 pub(crate) struct Whole<P: 'static> {
     choice: Choice<P>,
-    /// As a plain product.
-    pub estimate_us: f64,
     /// The height and width of a cluster's layer.
     pub layer: [u32; 2],
     pub stages: u32,
@@ -53,14 +51,24 @@ impl<P: Copy> Whole<P> {
         // Layers exchange as many sums as the tile of C has, and a pair has twice as many.
         let is_whole = |d: &Division| d.parts == 1 && (d.layers == 1 || halves == [1, 1]);
         let whole = |d: Division| Self {
-            choice: Choice { member, product, swapped, division: Division { tile: covered, ..d } },
-            estimate_us: cost::microseconds(&Model::FITTED, &d, &both, card),
+            choice: Choice {
+                member,
+                product,
+                swapped,
+                division: Division { tile: covered, ..d },
+                estimate_us: cost::microseconds(&Model::FITTED, &d, &both, card),
+            },
             layer: d.layer,
             stages: d.stages(card),
             stage_bytes: d.stage_bytes,
             waves: d.units().div_ceil(d.clusters()),
         };
         Division::all(member.tile, &both, card).filter(|d| is_whole(d) && can_load(d)).map(whole).collect()
+    }
+
+    /// As a plain product.
+    pub fn estimate_us(&self) -> f64 {
+        self.choice.estimate_us
     }
 
     /// A plan of this one launch. Its stages, shared memory and estimate are the caller's to set.

@@ -1,0 +1,148 @@
+//! Training the network that corrects the formulas' estimates, by Adam's method with decaying weights.
+
+use runtime::ops::gemm::{Correction, Model};
+
+use crate::fit::{CLOSE, SLOW};
+use crate::race::Race;
+
+const INPUTS: usize = Correction::SIZE[0];
+const UNITS: usize = Correction::SIZE[1];
+
+type Rows = [[f32; UNITS]; INPUTS + 2];
+
+/// Races in each step.
+const BATCH: usize = 32;
+
+/// The first step's length. It falls evenly to zero.
+const RATE: f32 = 0.006;
+
+/// How strongly weights are drawn to zero.
+const DECAY: f32 = 0.06;
+
+/// What an error counts for that all of a race's plans share. The bound on a correction is better spent on the others.
+const SHARED: f64 = 0.1;
+
+/// Errors beyond this count by their size and not by its square.
+const OUTLIER: f64 = 0.02;
+
+/// What the chosen plan's loss counts for beside the errors: for other shapes, and for those of the suite.
+const LOSS: [f64; 2] = [0.4, 3.0];
+
+/// A measured plan.
+struct Sample {
+    /// `None` if the network has no say.
+    inputs: Option<[f32; INPUTS]>,
+    /// The logarithms of the formulas' estimate and of the time, each over the race's best time.
+    estimate: f64,
+    loss: f64,
+}
+
+fn samples(race: &Race, network: &Correction) -> Vec<Sample> {
+    let ratio = |us: f64| (us / race.best_us()).ln();
+    let all = race.features().zip(race.estimates(&Model::FITTED)).zip(&race.times);
+    all.map(|((features, estimate), &us)| Sample {
+        inputs: features.map(|features| network.scaled(features)),
+        estimate: ratio(estimate),
+        loss: ratio(us),
+    })
+    .collect()
+}
+
+/// How a race's misfit grows with each plan's correction.
+fn slopes(samples: &[Sample], corrections: &[f64], loss_weight: f64) -> Vec<f64> {
+    let each = |of: &dyn Fn(usize) -> f64| (0..samples.len()).map(of).collect::<Vec<_>>();
+    let shares = |parts: Vec<f64>| each(&|i| parts[i] / parts.iter().sum::<f64>());
+    let mean = |shares: &[f64], of: &dyn Fn(usize) -> f64| (0..samples.len()).map(|i| shares[i] * of(i)).sum::<f64>();
+    let (estimates, loss) = (each(&|i| samples[i].estimate + corrections[i]), |i: usize| samples[i].loss);
+    let least = estimates.iter().copied().fold(f64::INFINITY, f64::min);
+
+    // A slow plan matters as much as a fast one if the model takes it for one.
+    let weights = shares(each(&|i| 1.0 / (1.0 + (loss(i).min(estimates[i] - least) / SLOW).powi(2))));
+    let shared = (1.0 - SHARED) * mean(&weights, &|i| estimates[i] - loss(i));
+    let pulls = each(&|i| estimates[i] - loss(i) - shared);
+    let pulls = each(&|i| pulls[i] / pulls[i].hypot(OUTLIER));
+    let common = (1.0 - SHARED) * mean(&weights, &|i| pulls[i]);
+
+    let chances = shares(each(&|i| ((least - estimates[i]) / CLOSE).exp()));
+    let expected = mean(&chances, &loss);
+    each(&|i| weights[i] * (pulls[i] - common) + loss_weight * chances[i] * (expected - loss(i)) / CLOSE)
+}
+
+/// Adds a race's share to the gradient.
+fn accumulate(network: &Correction, samples: &[Sample], loss_weight: f64, gradient: &mut Rows) {
+    let values: Vec<_> = samples.iter().map(|it| it.inputs.as_ref().map(|inputs| network.evaluate(inputs))).collect();
+    let bounded = |raw: f32| raw.clamp(-Correction::MOST, Correction::MOST);
+    let corrections: Vec<_> = values.iter().map(|value| value.map_or(0.0, |(_, raw)| bounded(raw).into())).collect();
+    for ((sample, value), slope) in samples.iter().zip(values).zip(slopes(samples, &corrections, loss_weight)) {
+        let (Some(inputs), Some((units, raw))) = (&sample.inputs, value) else { continue };
+        // Beyond its bound, a correction is only pulled back.
+        let slope = if (raw - bounded(raw)) * (slope as f32) < 0.0 { 0.0 } else { slope as f32 };
+        let back: [_; UNITS] =
+            std::array::from_fn(|i| if units[i] > 0.0 { slope * network.rows[INPUTS + 1][i] } else { 0.0 });
+        let terms = inputs.iter().chain([&1.0]).map(|&input| (input, &back)).chain([(slope, &units)]);
+        for (row, (factor, values)) in gradient.iter_mut().zip(terms) {
+            row.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+        }
+    }
+}
+
+/// A network trained for so many steps. It is the same each time.
+pub fn train(races: &[Race], steps: u32) -> Correction {
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut ranges = [[f32::INFINITY, f32::NEG_INFINITY]; INPUTS];
+    for features in races.iter().flat_map(Race::features).flatten() {
+        ranges = std::array::from_fn(|i| [ranges[i][0].min(features[i]), ranges[i][1].max(features[i])]);
+    }
+    // The last row turns units of about 1 into corrections of a few percent, so it is smaller and moves less.
+    let scale = |row: usize| if row > INPUTS { 0.1 } else { 1.0 };
+    let rows = std::array::from_fn(|row| std::array::from_fn(|_| scale(row) * (random.f32() - 0.5) / 4.0));
+    let mut network = Correction { ranges, rows };
+    let races = races.iter().filter(|race| race.features().any(|features| features.is_some()));
+    let races: Vec<_> = races.map(|race| (samples(race, &network), LOSS[usize::from(race.is_in_suite)])).collect();
+
+    let [mut means, mut squares] = [[[0.0; UNITS]; INPUTS + 2]; 2];
+    for step in 1..=steps {
+        let mut gradient: Rows = [[0.0; UNITS]; _];
+        for (samples, loss_weight) in (0..BATCH).map(|_| &races[random.usize(..races.len())]) {
+            accumulate(&network, samples, *loss_weight, &mut gradient);
+        }
+        let rate = RATE * (1.0 - step as f32 / steps as f32);
+        let [seen, seen_squares] = [0.9f32, 0.999].map(|kept| 1.0 - kept.powf(step as f32));
+        for (row, unit) in (0..INPUTS + 2).flat_map(|row| (0..UNITS).map(move |unit| (row, unit))) {
+            let (mean, square, slope) = (&mut means[row][unit], &mut squares[row][unit], gradient[row][unit]);
+            (*mean, *square) = (0.9 * *mean + 0.1 * slope, 0.999 * *square + 0.001 * slope * slope);
+            let (weight, uphill) =
+                (&mut network.rows[row][unit], *mean / seen / (*square / seen_squares + 1e-12).sqrt());
+            *weight -= rate * (scale(row) * uphill + DECAY * *weight);
+        }
+    }
+    network
+}
+
+/// A network as a Rust expression.
+pub fn source(network: &Correction) -> String {
+    let line = |numbers: &[f32]| numbers.iter().map(|number| format!("{number:.4}")).collect::<Vec<_>>().join(", ");
+    let ranges: String = network.ranges.iter().map(|range| format!("[{}],\n", line(range))).collect();
+    let rows: String = network.rows.iter().map(|row| format!("[{}],\n", line(row))).collect();
+    format!("// Generated by `calibrate train`.\nCorrection {{ ranges: [\n{ranges}], rows: [\n{rows}] }}\n")
+}
+
+#[test]
+fn the_network_learns_what_the_formulas_miss_and_keeps_it_on_other_shapes() {
+    let cards = crate::kept().unwrap();
+    let few: Vec<_> = cards[0].times.keys().filter(|case| case.dtype.size() == 2).step_by(12).collect();
+    let mut races = Race::all(&cards[..1], |case| few.contains(&case)).unwrap();
+    // Plans are made slower the more the tensor cores limit them, which is the first feature.
+    for race in &mut races {
+        let factors = race.features().map(|features| features.map_or(1.0, |it| f64::from(0.2 * it[0] - 0.1).exp()));
+        race.times = race.estimates(&Model::FITTED).iter().zip(factors).map(|(us, factor)| us * factor).collect();
+    }
+    let (unseen, seen) = races.split_at(races.len() / 4);
+    let network = train(seen, 100);
+    let error = |share: f64| -> f64 {
+        let correction = |it: &Sample| it.inputs.map_or(0.0, |inputs| f64::from(network.evaluate(&inputs).1));
+        let all = unseen.iter().flat_map(|race| samples(race, &network));
+        all.map(|it| (it.estimate + share * correction(&it) - it.loss).abs()).sum()
+    };
+    assert!(error(1.0) < 0.5 * error(0.0), "from {} to {}", error(0.0), error(1.0));
+}
