@@ -77,7 +77,7 @@ fn the_kept_run_fills_the_page_which_loads_nothing() {
     for unwanted in ["<script", "<link", "src=", "url("] {
         assert!(!page.contains(unwanted), "{unwanted}");
     }
-    assert_eq!(page.matches("<article>").count(), 1);
+    assert_eq!(page.matches("<article>").count(), 2, "an H100 and an H200");
 }
 
 #[test]
@@ -105,6 +105,8 @@ fn a_stale_page_fails_the_check_until_it_is_updated() {
         sandbox.read("a.md").contains("](ladder-chart.svg)") && sandbox.read("ladder-chart.svg").contains("coalesced")
     );
     sandbox.run("report l.json --update a.md --check").ok();
+    sandbox.write("other.json", kept("ladder.json").to_string().replace("H100", "H800"));
+    sandbox.run("report l.json other.json --update a.md").fails(2, "a figure takes the results of one card");
     sandbox.write("b.md", "\n<!-- results:leader -->\n<!-- /results -->\n");
     sandbox.run("report l.json --update b.md").fails(2, "line 2: there is no figure \"leader\"");
 }
