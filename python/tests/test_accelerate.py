@@ -1,9 +1,11 @@
 """Accelerated models, against themselves in PyTorch."""
 
 import copy
+import functools
 import os
 import pickle
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -12,7 +14,7 @@ from support import assert_close, python
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from oxgemm.torch import FallbackWarning, accelerate, restore
+from oxgemm.torch import FallbackWarning, _functions, accelerate, restore
 
 SIZES = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "pad_token_id": 0}
 SIZES |= {"initializer_range": 0.2, "bos_token_id": None, "eos_token_id": None}
@@ -156,7 +158,7 @@ def test_the_configuration_stays_one(tmp_path):
     view = model.model.config
     config.use_cache = False
     model.resize_token_embeddings(56, mean_resizing=False)
-    assert (view.use_cache, view.vocab_size, config.vocab_size) == (False, 56, 56) and view == config
+    assert (view.use_cache, view.vocab_size, config.vocab_size) == (False, 56, 56) and view == config == view
     for duplicate in copy.copy(view), copy.deepcopy(view), view.from_dict(view.to_dict()):
         duplicate.vocab_size = 1
     model.model.save_pretrained(tmp_path)
@@ -220,6 +222,96 @@ def test_a_hook_sees_and_changes_what_it_did(part):
     assert_close(*logits)
 
 
+@pytest.mark.parametrize(
+    "family, place",
+    [("bert", "encoder.layer.0.output.dropout"), ("gpt2", "h.0.mlp.dropout"), ("gpt2", "h.0.attn.resid_dropout")],
+)
+def test_an_adapter_in_a_dropouts_place_runs(family, place):
+    inputs, adapter, logits = tokens("none"), nn.Linear(32, 32), []
+    for model in twins(family):
+        model.base_model.set_submodule(place, adapter)
+        logits.append(model(**inputs).logits)
+    assert_close(*logits)
+
+
+@pytest.mark.parametrize("choice", ["sdpa", "eager"])
+@pytest.mark.parametrize("part", ["mlp", "self_attn"])
+def test_a_forward_that_is_patched_on_its_class_runs(monkeypatch, part, choice):
+    model, inputs = MODELS["llama"]().eval(), tokens("none")
+    model.set_attn_implementation(choice)
+    kind = type(model.model.layers[0].get_submodule(part))
+    stock = kind.forward
+
+    @functools.wraps(stock)
+    def doubled(*given, **options):
+        out = stock(*given, **options)
+        return (2 * out[0], None) if part == "self_attn" else 2 * out
+
+    monkeypatch.setattr(kind, "forward", doubled)
+    wanted = model(**inputs).logits
+    assert "replaced its forward" in accelerate(model).left[f"model.layers.0.{part}"]
+    assert_close(model(**inputs).logits, wanted)
+
+
+def test_no_attention_gets_masks_that_it_would_misread():
+    model, ids = MODELS["llama"]().eval(), torch.randint(1, 50, (2, 6))
+    wanted, (first, second) = model(ids).logits, model.model.layers
+    for choice, part in ("sdpa", model), ("eager", model.model.layers):
+        model.set_attn_implementation(choice)
+        accelerate(part), restore(first)
+        assert_close(model(ids).logits, wanted)
+        restore(model)
+
+    accelerate(model)
+    with pytest.raises(ValueError, match="restore the whole model"):
+        restore(first)
+    assert_close(model(ids).logits, wanted)
+
+    class OwnAttention(type(second.self_attn)):
+        def forward(self, attention_mask, **options):
+            assert attention_mask.is_floating_point()
+            return super().forward(attention_mask=attention_mask, **options)
+
+    second.self_attn.__class__ = OwnAttention
+    assert "masks of eager" in accelerate(model).left["model.layers.0.self_attn"]
+    assert_close(model(ids).logits, wanted)
+
+    model.config._attn_implementation = "flash_attention_2"
+    assert "set it to sdpa" in accelerate(model).left["model.layers.0.self_attn"]
+    assert first.self_attn.config is model.config
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("edit", [None, copy.deepcopy, lambda mask: mask])
+def test_a_mask_gives_way_to_its_rule_until_it_is_changed(mode, edit):
+    def hide_a_key(module, given, options):
+        options["attention_mask"] = edit(options["attention_mask"])
+        options["attention_mask"][..., 1] = False
+
+    inputs, logits, (ours, model) = tokens("right"), [], twins("bert")
+    for it in model, ours:
+        if edit:
+            it.bert.encoder.layer[0].attention.self.register_forward_pre_hook(hide_a_key, with_kwargs=True)
+        with mode(), mock.patch.object(_functions, "attention", wraps=_functions.attention) as attention:
+            logits.append(it(**inputs).logits)
+    assert_close(*logits)
+    assert (attention.call_args_list[0].args[4] is None) == (edit is None)
+
+
+def test_an_old_transformers_is_refused_before_anything_changes(monkeypatch):
+    model = MODELS["llama"]()
+    monkeypatch.setattr("transformers.__version__", "4.52.0")
+    with pytest.raises(RuntimeError, match="transformers 5 or later, not 4.52.0"):
+        accelerate(model)
+    assert type(model.lm_head) is nn.Linear
+
+
+def test_dropout_is_announced_in_a_compiled_model():
+    ours, _ = twins("bert")
+    with pytest.warns(FallbackWarning, match="dropout"):
+        torch.compile(ours.train().bert.encoder.layer[0], fullgraph=True, backend="eager")(torch.randn(1, 4, 32))
+
+
 def test_dropout_is_kept_and_its_attention_is_announced():
     (ours, model), inputs, logits = twins("bert"), tokens("right"), []
     for it in ours, model:
@@ -229,10 +321,19 @@ def test_dropout_is_kept_and_its_attention_is_announced():
     assert_close(*logits)
 
 
-def test_a_whole_model_is_one_graph():
-    (ours, model), inputs = twins("llama"), tokens("left")
+@pytest.mark.parametrize("family, is_padded", [("gpt2", False), ("bert", False), ("llama", True), ("qwen2", True)])
+def test_a_whole_model_is_one_graph_with_our_attention(family, is_padded):
+    (ours, model), inputs, masks = twins(family), tokens("left"), []
+    if not is_padded:
+        del inputs["attention_mask"]
+
+    def backend(graph, _):
+        masks.extend(node.args[3] for node in graph.graph.nodes if node.target is torch.ops.oxgemm.attention.default)
+        return graph
+
     with torch.no_grad():
-        assert_close(torch.compile(ours, fullgraph=True, backend="eager")(**inputs).logits, model(**inputs).logits)
+        assert_close(torch.compile(ours, fullgraph=True, backend=backend)(**inputs).logits, model(**inputs).logits)
+    assert [mask is not None for mask in masks] == [is_padded] * 2
 
 
 def test_two_processes_train_together():

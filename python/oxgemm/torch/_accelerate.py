@@ -1,5 +1,6 @@
 """Walks a model, and changes the modules that it knows."""
 
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from torch import nn
 from .._core.arguments import name_of
 from . import _attention, _config
 from ._kit import FLOATS
-from ._layers import Accelerated, Linear, Sequential, class_path, mixed, unmixed
+from ._layers import Accelerated, Linear, Sequential, class_path, is_patched, mixed, unmixed
 from ._models import MIXINS
 
 _MIXINS: dict[str, type[Accelerated]] = {
@@ -24,6 +25,9 @@ _CLOSED = (nn.MultiheadAttention, nn.TransformerEncoderLayer)
 
 # It keeps `output_attentions` from its layers, so a hook has to look for that.
 _GPT2 = "transformers.models.gpt2.modeling_gpt2.GPT2Model"
+
+# It makes the masks for its layers.
+_WHOLE = "transformers.modeling_utils.PreTrainedModel"
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +67,9 @@ def accelerate(model: nn.Module, *, tf32: bool = False) -> Report:
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"accelerate takes a torch.nn.Module, not a {type(model).__name__}")
-    restore(model)
     modules = dict(model.named_modules())
+    _check_transformers(model)
+    restore(model)
     changed: dict[str, str] = {}
     left: dict[str, str] = {}
     closed = {
@@ -73,6 +78,9 @@ def accelerate(model: nn.Module, *, tf32: bool = False) -> Report:
         if isinstance(module, _CLOSED)
         for part in module.modules()
     }
+    strangers = [
+        it for it in modules.values() if _attends(it) and (class_path(it) not in _attention.KNOWN or is_patched(it))
+    ]
     # What a module can fuse depends on its parts, so they come first.
     for name, module in reversed(modules.items()):
         mixin, kind = _MIXINS.get(class_path(module)), type(module).__name__
@@ -80,14 +88,13 @@ def accelerate(model: nn.Module, *, tf32: bool = False) -> Report:
         if mixin is None and not is_attention:
             # A quantised layer's weights are buffers, or packed away. An adapter only wraps a layer.
             multiplies = kind.endswith("Linear") and not any(isinstance(it, nn.Linear) for it in module.children())
-            attends = kind.endswith("Attention") and _attention.KNOWN.isdisjoint(map(class_path, module.children()))
-            if multiplies or attends or next(module.parameters(recurse=False), None) is not None:
+            if multiplies or _attends(module) or next(module.parameters(recurse=False), None) is not None:
                 left[name] = f"{kind}: oxgemm has nothing for this class"
-        elif obstacle := closed.get(module) or _obstacle(module):
+        elif obstacle := closed.get(module) or _obstacle(module, strangers):
             left[name] = f"{kind}: {obstacle}"
         elif mixin is None:
             changed[name] = f"{kind}: attention" + (", but not in training, as it has dropout" * _drops(module))
-        elif what := _mix_in(module, mixed(mixin, type(module), tf32)):
+        elif what := _mix_in(module, mixed(mixin, type(module), bool(tf32))):
             changed[name] = f"{kind}: {what}"
     _take_attention(model, [modules[name] for name in changed if class_path(modules[name]) in _attention.KNOWN])
     return Report(dict(reversed(changed.items())), dict(reversed(left.items())), model)
@@ -95,6 +102,11 @@ def accelerate(model: nn.Module, *, tf32: bool = False) -> Report:
 
 def restore(model: nn.Module) -> None:
     """Takes back what `accelerate` did to a model, or to the one that it is a copy of."""
+    views = [(vars(it).get("config"), _is_a(it, _WHOLE)) for it in model.modules()]
+    views = [(view, is_whole) for view, is_whole in views if isinstance(view, _config.View)]
+    if any(_config.changes_masks(view) for view, _ in views) and not any(is_whole for _, is_whole in views):
+        cause = "this is part of a model that makes its masks for oxgemm, and eager attention would misread them"
+        raise ValueError(f"{cause}; restore the whole model")
     for module in model.modules():
         if isinstance(module, Accelerated):
             module.__class__ = unmixed(type(module))
@@ -102,6 +114,23 @@ def restore(model: nn.Module) -> None:
             module.config = _config.original_of(config)
         for key in [key for key, hook in module._forward_pre_hooks.items() if hook is _attention.check_call]:
             del module._forward_pre_hooks[key], module._forward_pre_hooks_with_kwargs[key]
+
+
+def _is_a(module: nn.Module, path: str) -> bool:
+    return any(f"{it.__module__}.{it.__name__}" == path for it in type(module).__mro__)
+
+
+def _attends(module: nn.Module) -> bool:
+    """Whether it is attention itself, and doesn't only wrap one that we know."""
+    is_wrapper = not _attention.KNOWN.isdisjoint(map(class_path, module.children()))
+    return type(module).__name__.endswith("Attention") and not is_wrapper
+
+
+def _check_transformers(model: nn.Module) -> None:
+    if any(class_path(it) in MIXINS or class_path(it) in _attention.KNOWN for it in model.modules()):
+        version = sys.modules["transformers"].__version__
+        if int(version.partition(".")[0]) < 5:
+            raise RuntimeError(f"accelerate needs transformers 5 or later, not {version}: pip install -U transformers")
 
 
 def _mix_in(module: Any, accelerated: type[Accelerated]) -> str | None:
@@ -112,16 +141,22 @@ def _mix_in(module: Any, accelerated: type[Accelerated]) -> str | None:
     return what
 
 
-def _obstacle(module: Any) -> str | None:
+def _obstacle(module: Any, strangers: list[nn.Module]) -> str | None:
+    """`strangers` are the model's attentions whose code we don't know."""
+    if is_patched(module):
+        return "something else has replaced its forward"
     if class_path(module) in _attention.KNOWN:
+        config, choice = module.config, module.config._attn_implementation or "eager"
+        if choice not in ("sdpa", "eager"):
+            return f"it is set to {choice}, which has rules of its own for masks and packing; set it to sdpa"
+        if choice == "eager" and any(vars(it).get("config", config) is config for it in strangers):
+            return "the model has other attention too, which needs the masks of eager attention"
         size = getattr(module, "head_dim", None) or module.attention_head_size
         if size % 8 or size > 256:
             return f"its heads have {size} elements, and oxgemm's a multiple of 8 up to 256"
-        if module.config.output_attentions:
+        if config.output_attentions:
             return "its configuration asks for output_attentions, and oxgemm never forms the weights"
         parameters = [it for it in module.parameters() if it.dtype == torch.float64]
-    elif "forward" in module.__dict__:
-        return "something else has replaced its forward"
     else:
         parameters = list(module.parameters(recurse=False))
     for parameter in parameters:
@@ -139,9 +174,9 @@ def _drops(attention: Any) -> bool:
 
 def _take_attention(model: nn.Module, attentions: list[Any]) -> None:
     for config in {id(attention.config): attention.config for attention in attentions}.values():
-        view = _config.view_of(config)
-        for module in model.modules():
-            if vars(module).get("config") is config:
-                module.config = view
-                if any(f"{it.__module__}.{it.__name__}" == _GPT2 for it in type(module).__mro__):
-                    module.register_forward_pre_hook(_attention.check_call, with_kwargs=True)
+        holders = [module for module in model.modules() if vars(module).get("config") is config]
+        view = _config.view_of(config, any(_is_a(module, _WHOLE) for module in holders))
+        for module in holders:
+            module.config = view
+            if _is_a(module, _GPT2):
+                module.register_forward_pre_hook(_attention.check_call, with_kwargs=True)

@@ -28,6 +28,13 @@ def register() -> None:
 
     AttentionInterface.register(NAME, _attend)
     AttentionMaskInterface.register(NAME, _mask)
+    # So marked, it runs while a model is traced. As a decorator this would import the compiler for everyone.
+    torch.compiler.assume_constant_result(_announce_dropout)
+
+
+def _announce_dropout() -> None:
+    cause = "oxgemm's attention has no dropout, so PyTorch's runs while the model trains"
+    warnings.warn(f"{cause}; set the attention's dropout to 0 for ours", FallbackWarning, stacklevel=1)
 
 
 def check_call(module: Any, given: object, options: dict[str, Any]) -> None:
@@ -38,27 +45,38 @@ def check_call(module: Any, given: object, options: dict[str, Any]) -> None:
         raise ValueError("oxgemm's attention never forms the weights; for output_attentions, restore the model")
 
 
-def _mask(**options: Any) -> Tensor | None:
-    """A mask is slower than a rule. So where we know the rule behind one, we note it on the mask.
+def _stamp(mask: Tensor) -> tuple[int, int]:
+    """It differs for a copy, and after a change in place."""
+    return id(mask), -1 if mask.is_inference() else mask._version
 
-    A copy or a slice of the mask has no note, and is as right without.
-    """
-    from transformers import masking_utils
 
-    mask: Any = masking_utils.sdpa_mask(**options)
-    if mask is None or torch.compiler.is_compiling() or (mask.is_cuda and torch.cuda.is_current_stream_capturing()):
-        return mask  # type: ignore[no-any-return]
+def _mask(**options: Any) -> Any:
+    """A mask is slower than a rule. So where we know the rule behind one, we note it on the mask."""
+    # PyTorch 2.11 can't trace an import from transformers' lazy top module.
+    from transformers.masking_utils import bidirectional_mask_function, causal_mask_function, sdpa_mask
+
     rule, padding = options.get("mask_function"), options.get("attention_mask")
-    if rule is masking_utils.causal_mask_function:
+    if torch.compiler.is_compiling():
+        # Here a mask can have no note, and transformers 5.17 makes one even where nothing is padded.
+        is_square = options.get("q_length") == options["kv_length"]
+        is_causal = rule is causal_mask_function and is_square and options.get("allow_is_causal_skip")
+        is_full = rule is bidirectional_mask_function and options.get("allow_is_bidirectional_skip")
+        return None if padding is None and (is_causal or is_full) else sdpa_mask(**options)
+    # A tensor that is made in inference mode doesn't count its changes.
+    with torch.inference_mode(False):
+        mask: Any = sdpa_mask(**options)
+    if mask is None or mask.is_inference() or (mask.is_cuda and torch.cuda.is_current_stream_capturing()):
+        return mask
+    if rule is causal_mask_function:
         # A static cache's offset is a tensor, and its last keys are not in use.
         first_query, first_key = options.get("q_offset"), options.get("kv_offset", 0)
         if isinstance(first_query, int) and first_query + mask.shape[2] == first_key + mask.shape[3]:
-            mask.oxgemm_rule = "causal" if padding is None else "causal and mask"
-    elif rule is masking_utils.bidirectional_mask_function and padding is not None:
+            mask.oxgemm_note = _stamp(mask), "causal" if padding is None else "causal and mask", None
+    elif rule is bidirectional_mask_function and padding is not None:
         keys = mask[:, 0, 0]
         if bool((keys[:, 1:] <= keys[:, :-1]).all()):
-            mask.oxgemm_lengths = keys.sum(1, dtype=torch.int32)
-    return mask  # type: ignore[no-any-return]
+            mask.oxgemm_note = _stamp(mask), None, keys.sum(1, dtype=torch.int32)
+    return mask
 
 
 def _attend(
@@ -76,9 +94,7 @@ def _attend(
     if dropout > 0:
         from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
-        if not torch.compiler.is_compiling():
-            cause = "oxgemm's attention has no dropout, so PyTorch's runs while the model trains"
-            warnings.warn(f"{cause}; set the attention's dropout to 0 for ours", FallbackWarning, stacklevel=1)
+        _announce_dropout()
         given = module, query, key, value, attention_mask, dropout, scaling, is_causal
         return sdpa_attention_forward(*given, **options)[0], None
 
@@ -91,8 +107,8 @@ def _attend(
         raise ValueError("this mask was made for another attention; accelerate the whole model, which makes the masks")
     elif mask.shape[-1] != key.shape[2]:
         mask = mask[..., : key.shape[2]]
-    elif not torch.compiler.is_compiling():
-        rule, lengths = getattr(mask, "oxgemm_rule", None), getattr(mask, "oxgemm_lengths", None)
+    elif not torch.compiler.is_compiling() and (note := getattr(mask, "oxgemm_note", None)) and note[0] == _stamp(mask):
+        _, rule, lengths = note
         causal, mask = rule is not None, None if rule == "causal" or lengths is not None else mask
     out, _ = functions.attention(
         query, key, value, False, mask, lengths, None, None, causal, scaling, None, None, "auto"

@@ -10,6 +10,7 @@ from typing import Any
 from . import _attention
 
 _CHOICE = "_attn_implementation_internal"
+_SLOTS = _CHOICE, "_oxgemm_original", "_oxgemm_makes_masks"
 
 
 class View:
@@ -21,31 +22,39 @@ class View:
         # What `from_dict` and its like make is a configuration of its own.
         return cls.__bases__[1](*given, **options)
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:
-        # Configurations are equal only if their classes are.
-        return type(self).__bases__[1]
-
     def __reduce_ex__(self: Any, protocol: object) -> tuple[Any, ...]:
-        return view_of, (self._oxgemm_original, self._attn_implementation)
+        return view_of, (self._oxgemm_original, self._oxgemm_makes_masks, self._attn_implementation)
 
     def __copy__(self: Any) -> Any:
-        return view_of(copy.copy(self._oxgemm_original), self._attn_implementation)
+        return view_of(copy.copy(self._oxgemm_original), self._oxgemm_makes_masks, self._attn_implementation)
+
+
+def _equals(view: Any, other: object) -> bool:
+    # Configurations compare their classes. A false `__class__` would hide the slot from PyTorch's compiler.
+    return bool(view._oxgemm_original == getattr(other, "_oxgemm_original", other))
 
 
 @functools.cache
 def _view_class(original: type) -> type:
-    members = {"__slots__": (_CHOICE, "_oxgemm_original"), "__module__": original.__module__}
+    members = {"__slots__": _SLOTS, "__module__": original.__module__, "__eq__": _equals}
     return type(original.__name__, (View, original), members)
 
 
-def view_of(config: Any, choice: str = _attention.NAME) -> Any:
+def view_of(config: Any, makes_masks: bool, choice: str = _attention.NAME) -> Any:
+    """`makes_masks` says whether the view goes to a whole model, and not only to layers that are given their masks."""
     # Unpickling comes here too, maybe in a process that has accelerated nothing.
     _attention.register()
-    view: Any = object.__new__(_view_class(config.__class__))
-    for name, value in ("__dict__", vars(config)), (_CHOICE, choice), ("_oxgemm_original", config):
+    kind: type = type(config)
+    view: Any = object.__new__(_view_class(kind))
+    for name, value in zip(("__dict__", *_SLOTS), (vars(config), choice, config, makes_masks), strict=True):
         object.__setattr__(view, name, value)
     return view
+
+
+def changes_masks(view: Any) -> bool:
+    """Whether a model makes masks by it that its original attention would misread."""
+    choices = view._attn_implementation, view._oxgemm_original._attn_implementation
+    return bool(view._oxgemm_makes_masks and choices[0] == _attention.NAME and choices[1] != "sdpa")
 
 
 def original_of(view: Any) -> Any:

@@ -1,5 +1,6 @@
 """What takes the place of a module's `forward`. Each class here is mixed in ahead of the module's own."""
 
+import functools
 import itertools
 from typing import Any
 
@@ -41,9 +42,27 @@ def can_bypass(*modules: Any) -> bool:
     for it in modules:
         if it._forward_hooks or it._forward_pre_hooks or it._backward_hooks or it._backward_pre_hooks:
             return False
-        if "forward" in it.__dict__ or (isinstance(it, nn.Dropout) and it.training and it.p > 0):
+        if "forward" in it.__dict__:
             return False
     return True
+
+
+def is_idle(dropout: Any) -> bool:
+    """Whether what stands in a dropout's place returns its input. Adapters are often put there."""
+    return type(dropout) is nn.Identity or (type(dropout) is nn.Dropout and not (dropout.training and dropout.p > 0))
+
+
+def is_patched(module: nn.Module) -> bool:
+    """Whether its `forward` has been replaced, on itself or on its class."""
+    return "forward" in vars(module) or _source_of(type(module).forward) != type(module).__module__
+
+
+@functools.cache
+def _source_of(function: Any) -> str:
+    """The Python module that has its code, beneath transformers' own decorators. `__module__` is forged by `wraps`."""
+    source: str = getattr(function, "__globals__", {}).get("__name__", "")
+    is_theirs = source.partition(".")[0] in ("torch", "transformers", "kernels")
+    return _source_of(function.__wrapped__) if is_theirs and hasattr(function, "__wrapped__") else source
 
 
 def can_fuse(layer: object, *others: Any) -> bool:

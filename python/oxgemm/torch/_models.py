@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ._attention import KNOWN
-from ._layers import Accelerated, Linear, activation_of, can_bypass, can_fuse, class_path
+from ._layers import Accelerated, Linear, activation_of, can_bypass, can_fuse, class_path, is_idle, is_patched
 
 
 class Conv1D(Linear):
@@ -41,7 +41,7 @@ class Gpt2Mlp(Mlp):
 
     def fused(self: Any, x: Tensor, residual: Tensor | None) -> Any:
         hidden = self.c_fc.fused(x, activation_of(self.act))
-        if can_fuse(self.c_proj, self.dropout):
+        if is_idle(self.dropout) and can_fuse(self.c_proj, self.dropout):
             return self.c_proj.fused(hidden, None, residual)
         return _plus(self.dropout(self.c_proj(hidden)), residual)
 
@@ -78,9 +78,10 @@ class Block(Accelerated):
     def add_attention(
         self, attention: Any, last: Sequence[str], residual: Tensor, /, *given: object, **options: object
     ) -> Any:
-        """`last` names the attention's output projection, and what follows that."""
-        parts = [getattr(attention, name) for name in last]
-        if torch.compiler.is_compiling() or class_path(attention) not in KNOWN or not can_fuse(*parts, attention):
+        """`last` names the attention's output projection, and any dropout that follows it."""
+        is_known = not torch.compiler.is_compiling() and class_path(attention) in KNOWN and not is_patched(attention)
+        parts = [getattr(attention, name) for name in last] if is_known else []
+        if not (is_known and all(map(is_idle, parts[1:])) and can_fuse(*parts, attention)):
             return residual + attention(*given, **options)[0]
         # Its own `forward` runs, on a stand-in whose projection adds the residual. Other threads see no change.
         stand_in = object.__new__(type(attention))
@@ -140,7 +141,7 @@ class BertOutput(Accelerated):
         return "dense + residual" if isinstance(self.dense, Linear) else None
 
     def forward(self: Any, hidden_states: Tensor, input_tensor: Tensor) -> Any:
-        if can_fuse(self.dense, self.dropout):
+        if is_idle(self.dropout) and can_fuse(self.dense, self.dropout):
             return self.LayerNorm(self.dense.fused(hidden_states, None, input_tensor))
         return self.original.forward(self, hidden_states, input_tensor)
 
