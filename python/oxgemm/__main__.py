@@ -1,6 +1,7 @@
 """The `oxgemm` command."""
 
 import os
+import shutil
 import signal
 import sys
 
@@ -17,5 +18,6 @@ def main() -> int:
 
 if __name__ == "__main__":
     # Profilers and job scripts start the command again, which takes a program.
-    sys.argv[0] = os.path.join(os.path.dirname(sys.executable), "oxgemm")
+    folders = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    sys.argv[0] = shutil.which("oxgemm", path=folders) or "oxgemm"
     sys.exit(main())

@@ -21,9 +21,11 @@ def test_the_command_and_its_statuses():
     assert python("-m", "oxgemm", "--backend", "gpu", CUDA_VISIBLE_DEVICES="").returncode == 3
 
 
-def test_a_job_script_starts_the_command_and_not_python():
-    script = python("-m", "oxgemm", "job", "--scheduler", "slurm", "--", "--size", "4096").stdout
-    assert f"exec '{Path(sys.executable).with_name('oxgemm')}'" in script
+def test_a_job_script_starts_the_command_and_not_python(tmp_path):
+    beside, on_path = Path(sys.executable).with_name("oxgemm"), tmp_path / "oxgemm"
+    on_path.touch(0o755)
+    script = python("-m", "oxgemm", "job", "--scheduler", "slurm", "--", "--size", "4096", PATH=str(tmp_path)).stdout
+    assert f"exec '{beside if beside.exists() else on_path}'" in script
 
 
 @pytest.mark.skipif(_case.ON_CARD, reason="a card runs the whole benchmark")
@@ -52,6 +54,7 @@ def test_a_result_less_accurate_than_the_peers_fails():
     check = _case.as_close([right[1:]], [right + noise], lambda whole, part: whole[1:])
     assert check([right - noise]).passed and not check([right + 1.3 * noise]).passed
     assert not check([right.index_fill(0, torch.tensor(0), 0)]).passed
+    assert not _case.as_close([right], [right * math.nan])([right + 1]).passed
 
 
 def test_the_report_sets_each_case_against_its_fastest_peer_that_counts(tmp_path):

@@ -6,6 +6,7 @@ import dataclasses
 import importlib.metadata
 import importlib.util
 import json
+import os
 import shlex
 import sys
 from collections import defaultdict
@@ -85,10 +86,16 @@ def main() -> int:
         parser.error("--rounds must be at least 1")
     if options.out and not (options.out.suffix == ".json" and options.out.parent.is_dir() and not options.out.is_dir()):
         parser.error("--out must name a .json file in a folder that exists")
+    if options.out and not os.access(options.out.parent, os.W_OK):
+        parser.error(f"--out lies in {options.out.parent}, which you can't write to")
     suites = list(dict.fromkeys(options.suites or SUITES))
     needed = ["torch", *["transformers"] * ("models" in suites)]
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
         parser.exit(3, f"error: this needs {' and '.join(missing)}: pip install {' '.join(missing)}\n")
+    try:
+        importlib.import_module("oxgemm.torch")
+    except RuntimeError as error:
+        parser.exit(3, f"error: {error}\n")
 
     import torch
 

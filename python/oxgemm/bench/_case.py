@@ -101,6 +101,8 @@ def as_close(
         worst = 0.0
         for mine, theirs, right in zip(ours, peer, wanted, strict=True):
             errors = [rms((part(it, right) if part else it) - right) for it in (mine, theirs)]
+            if math.isinf(errors[1]):
+                return Verdict(math.inf, 1.25, "times the peer's error, which is not finite")
             # Two errors that pass differ by no more than their sum, and other parts' may be somewhat larger.
             worst = max(worst, max(errors[0], rms(mine.float() - theirs) / 3) / errors[1])
         return Verdict(worst, 1.25, "times the peer's error", "sample" if part else "full")
