@@ -56,20 +56,22 @@ pub fn check(entry: &Item, used: &[&Item], target: &str) -> Result<(), String> {
     opcodes.dedup();
     for opcode in opcodes {
         let first = INTRODUCED.iter().find(|(starts, _)| starts.iter().any(|start| opcode.starts_with(start)));
-        let lacks = |first: &&str| if first.ends_with('a') { *first != target } else { number(target) < number(first) };
+        let lacks = |first: &&str| match first.ends_with('a') {
+            true if opcode.starts_with("setmaxnreg.") => !target.ends_with(['a', 'f']),
+            true => *first != target,
+            false => number(target) < number(first),
+        };
         if let Some(first) = first.map(|(_, first)| *first).filter(lacks) {
             return Err(format!(
                 "uses `{opcode}`, which needs {first}, but is built for {target}: raise `arch` in its `Needs` or its `CudaBuilder`"
             ));
         }
     }
-    for (space, most, way_out) in [("shared", 48, "use dynamic shared memory"), ("const", 64, "use global memory")] {
-        let bytes: u64 = lines().filter_map(|line| declared_bytes(line, space)).sum();
-        if bytes > most << 10 {
-            return Err(format!(
-                "has {bytes} bytes of statics in `.{space}` memory, and a card takes {most} KiB: {way_out}"
-            ));
-        }
+    let bytes: u64 = lines().filter_map(|line| declared_bytes(line, "shared")).sum();
+    if bytes > 48 << 10 {
+        return Err(format!(
+            "has {bytes} bytes of statics in `.shared` memory, and a card takes 48 KiB: use dynamic shared memory"
+        ));
     }
     if let Some(bytes) = lines().filter_map(|line| declared_bytes(line, "local")).find(|&bytes| bytes > 512 << 10) {
         return Err(format!("needs {bytes} bytes of stack, and a thread can have 512 KiB: use global memory"));
@@ -93,6 +95,17 @@ pub fn check(entry: &Item, used: &[&Item], target: &str) -> Result<(), String> {
         ));
     }
     Ok(())
+}
+
+/// Constant memory is limited for a module as a whole. `items` are all that it has with the kernel in question.
+pub fn check_constants<'a>(items: impl IntoIterator<Item = &'a Item>) -> Result<(), String> {
+    let lines = items.into_iter().flat_map(|item| item.text.lines());
+    match lines.filter_map(|line| declared_bytes(line, "const")).sum::<u64>() {
+        ..=65_536 => Ok(()),
+        bytes => Err(format!(
+            "brings its module's statics in `.const` memory to {bytes} bytes, and a card takes 64 KiB: use global memory"
+        )),
+    }
 }
 
 fn declared_bytes(line: &str, space: &str) -> Option<u64> {

@@ -37,6 +37,7 @@ fn extract(entry: &Item, items: &[Item]) -> std::result::Result<String, String> 
         other => return Err(format!("asks for architecture {other}; the builder knows 70, 80 and 90")),
     };
     let used = checked_uses(entry, items, target)?;
+    limits::check_constants(used.iter().copied())?;
     let bounds = format!("\n.maxntid {}, 1, 1\n.minnctapersm {}", need("threads")?, need("min_blocks")?);
     let parts = used.iter().map(|item| item.text.clone()).chain([finish(entry, &bounds)]);
     Ok(renumber(&(header(version, target) + &parts.collect::<String>()), &used))
@@ -62,13 +63,14 @@ pub fn whole(module: &str, target: &str, version: u32) -> Result<String> {
     let files: String = (1..).zip(files).map(|(number, (_, name))| format!(".file {number} {name}\n")).collect();
 
     let items = module::items(&code);
-    let mut wanted = HashSet::new();
+    let mut wanted = HashMap::new();
     for root in items.iter().filter(|item| item.is(".visible")) {
-        let used = checked_uses(root, &items, target)
-            .map_err(|problem| Error::Kernel { entry: root.name.clone(), problem })?;
-        wanted.extend(used.into_iter().chain([root]).map(|item| &item.text));
+        let refusal = |problem| Error::Kernel { entry: root.name.clone(), problem };
+        let used = checked_uses(root, &items, target).map_err(refusal)?;
+        wanted.extend(used.into_iter().chain([root]).map(|item| (&item.text, item)));
+        limits::check_constants(wanted.values().copied()).map_err(refusal)?;
     }
-    let kept: Vec<_> = items.iter().filter(|item| wanted.remove(&item.text)).collect();
+    let kept: Vec<_> = items.iter().filter(|item| wanted.remove(&item.text).is_some()).collect();
     let text: String =
         kept.iter().map(|item| if item.is(".entry") { finish(item, "") } else { item.text.clone() }).collect();
     let private: Vec<_> = kept.into_iter().filter(|item| !item.is(".visible") && !item.is(".shared")).collect();
@@ -170,6 +172,26 @@ mod tests {
             {\n{ call.uni $function0; }\n$L0:\nbra $L0;\n}\n";
         let found: Vec<_> = kernels.iter().map(|ptx| (ptx.entry.as_str(), ptx.text.as_str())).collect();
         assert_eq!(found, [("maps", maps), ("plain", plain)]);
+    }
+
+    #[test]
+    fn a_modules_kernels_share_its_constant_memory() {
+        let with_table = |name: &str, bytes: u32| {
+            let kernel = format!(".visible .entry {name}()\n{{\nmov.b64 %rd1, {name}_table;\n}}\n");
+            format!(".const .align 4 .b8 {name}_table[{bytes}];\n{kernel}")
+        };
+        let both = |bytes| whole(&(with_table("first", 32_768) + &with_table("second", bytes)), "sm_75", 80);
+        assert!(both(32_768).is_ok());
+        let error = both(32_772).unwrap_err().to_string();
+        assert!(error.contains("`second` brings its module's statics in `.const` memory to 65540 bytes"), "{error}");
+    }
+
+    #[test]
+    fn later_cards_keep_setmaxnreg_but_not_wgmma() {
+        let takes = |opcode, target| whole(&format!(".visible .entry k()\n{{\n{opcode};\n}}\n"), target, 88).is_ok();
+        let targets = ["sm_90", "sm_90a", "sm_100", "sm_100a", "sm_120f"];
+        assert_eq!(targets.map(|it| takes("setmaxnreg.inc.sync.aligned.u32 96", it)), [false, true, false, true, true]);
+        assert_eq!(targets.map(|it| takes("wgmma.fence.sync.aligned", it)), [false, true, false, false, false]);
     }
 
     #[test]

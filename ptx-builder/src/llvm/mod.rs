@@ -88,7 +88,8 @@ pub fn lower_whole(ir: &str, options: &Options, cache: &Path) -> Result<(String,
         locations.allow_contraction(&mut module);
     }
     let ptx = finish(&llvm, &mut module, &keep, &locations, "no-op-module", options.lines)?;
-    Ok((crate::split::whole(&ptx, &options.target, options.version)?, module.text()))
+    // Users' inline PTX is written for CUDA 12.
+    Ok((crate::split::whole(&ptx, &options.target, options.version.max(80))?, module.text()))
 }
 
 /// LLVM makes a table of a `match` that picks a shared static, and no table in PTX can hold such an address.

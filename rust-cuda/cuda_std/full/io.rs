@@ -2,7 +2,6 @@
 //!
 //! These bring `core::fmt`, and with it a large stack and a slower load, so remove them before timing.
 
-#[cfg(target_arch = "nvptx64")]
 unsafe extern "C" {
     #[doc(hidden)]
     pub fn vprintf(format: *const u8, valist: *const core::ffi::c_void) -> i32;

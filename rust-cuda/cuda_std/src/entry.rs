@@ -105,20 +105,21 @@ mod declare {
     #[macro_export]
     #[allow_internal_unstable(abi_ptx)]
     macro_rules! __entry {
-        ($name:literal $body:ident $($first:ident $second:ident ($type:ty))*) => {
+        ($name:literal $body:ident $([$($if:tt)*] $first:ident $second:ident ($type:ty))*) => {
             #[allow(improper_ctypes_definitions, improper_gpu_kernel_arg, unknown_lints, unused_imports, unused_unsafe)]
             const _: () = {
                 use $crate::entry::ByValue as _;
 
                 #[unsafe(export_name = $name)]
                 unsafe extern "ptx-kernel" fn __entry($(
-                    $first: <$type as $crate::entry::Pass<{ $crate::entry::Kind::<$type>::KIND }>>::First,
-                    $second: <$type as $crate::entry::Pass<{ $crate::entry::Kind::<$type>::KIND }>>::Second,
+                    $($if)* $first: <$type as $crate::entry::Pass<{ $crate::entry::Kind::<$type>::KIND }>>::First,
+                    $($if)* $second: <$type as $crate::entry::Pass<{ $crate::entry::Kind::<$type>::KIND }>>::Second,
                 )*) {
-                    $($crate::entry::require_copy::<$type>();)*
+                    $($($if)* $crate::entry::require_copy::<$type>();)*
                     // SAFETY: whoever launches the kernel vouches for its parameters.
                     unsafe {
                         $body($(
+                            $($if)*
                             <$type as $crate::entry::Pass<{ $crate::entry::Kind::<$type>::KIND }>>::join($first, $second)
                         ),*)
                     }

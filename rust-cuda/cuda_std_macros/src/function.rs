@@ -43,8 +43,8 @@ impl Function {
         kept.flatten().chain(&self.signature).cloned().collect()
     }
 
-    /// The parameters' types, if this can be a kernel.
-    pub fn kernel_parameters(&self) -> Result<Vec<TokenStream>, Refusal> {
+    /// Each parameter's `cfg` attributes and type, if this can be a kernel.
+    pub fn kernel_parameters(&self) -> Result<Vec<[TokenStream; 2]>, Refusal> {
         let rest = &self.signature[self.name_at + 1..];
         let is_list =
             |token: &TokenTree| matches!(token, TokenTree::Group(list) if list.delimiter() == Delimiter::Parenthesis);
@@ -67,7 +67,8 @@ impl Function {
             return Err((result.span(), "a kernel returns nothing: write the result through a pointer"));
         }
         let tokens: Vec<_> = list.stream().into_iter().collect();
-        split_at_commas(&tokens).filter(|parameter| !parameter.is_empty()).map(type_of).collect()
+        let parameters = split_at_commas(&tokens).filter(|parameter| !parameter.is_empty());
+        parameters.map(|parameter| Ok([conditions_of(parameter), type_of(parameter)?])).collect()
     }
 }
 
@@ -79,6 +80,11 @@ fn split_at_commas(tokens: &[TokenTree]) -> impl Iterator<Item = &[TokenTree]> {
         in_arrow = is(token, "-");
         depth == 0 && is(token, ",")
     })
+}
+
+fn conditions_of(parameter: &[TokenTree]) -> TokenStream {
+    let attributes = parameter.as_chunks().0.iter().take_while(|[hash, _]| is(hash, "#"));
+    attributes.filter(|[_, attribute]| is_named(attribute, "cfg")).flatten().cloned().collect()
 }
 
 fn type_of(parameter: &[TokenTree]) -> Result<TokenStream, Refusal> {

@@ -21,7 +21,8 @@ pub fn kernel(_hints: TokenStream, item: TokenStream) -> TokenStream {
     rewrite(item, |function| {
         let mut arguments = TokenStream::from(TokenTree::from(Literal::string(&function.plain_name())));
         arguments.extend([TokenTree::from(function.name.clone())]);
-        for (index, parameter) in function.kernel_parameters()?.into_iter().enumerate() {
+        for (index, [conditions, parameter]) in function.kernel_parameters()?.into_iter().enumerate() {
+            arguments.extend([group(Delimiter::Bracket, conditions)]);
             arguments.extend(code(&format!("__first{index} __second{index}")));
             arguments.extend([group(Delimiter::Parenthesis, parameter)]);
         }

@@ -49,8 +49,9 @@ pub mod __private {
 /// Launches a kernel: `launch!(module.kernel<<<grid, block, shared_bytes, stream>>>(arguments...))`, or the same with a
 /// [`Function`](function::Function) in place of `module.kernel`.
 ///
-/// It is the published macro, but a grid or a block may also be of `usize`, or a vector of today's glam or vek. It also
-/// notes how large each argument is: the driver's interface doesn't say, and the emulator would read past too short a list.
+/// It is the published macro, but a grid or a block may also be of `usize`, or a vector of today's glam or vek. Convert a
+/// type of your own with `GridSize::from` or `BlockSize::from` first. It also notes how large each argument is: the
+/// driver's interface doesn't say, and the emulator would read past too short a list.
 #[macro_export]
 macro_rules! launch {
     ($module:ident . $name:ident <<<$grid:expr, $block:expr, $shared:expr, $stream:ident>>>($($argument:expr),* $(,)?)) => {

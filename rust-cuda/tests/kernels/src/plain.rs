@@ -31,7 +31,8 @@ pub fn describe(all: (bool, i8, i128, f64, Pair, Shape, [u16; 3], Words, &str, f
 #[kernel]
 pub unsafe fn parameters<'a>(
     flag: bool,
-    tiny: i8,
+    #[cfg(false)] absent: &[NoSuchType],
+    #[cfg(true)] tiny: i8,
     huge: i128,
     double: f64,
     pair: Pair,

@@ -28,7 +28,9 @@ fn options_reach_the_ptx() {
         #[externally_visible] #[no_mangle] pub fn kept() {}
         #[no_mangle] pub fn dropped() {}";
     let plain = fs::read_to_string(builder("options", source).build().unwrap()).unwrap();
-    for text in [".target sm_75", "fma.rn.f32", "div.rn.f32", "ld.global.nc", ".loc 1 2 ", ".visible .func kept("] {
+    for text in
+        [".version 8.0\n.target sm_75", "fma.rn.f32", "div.rn.f32", "ld.global.nc", ".loc 1 2 ", ".visible .func kept("]
+    {
         assert!(plain.contains(text), "{text} is not in {plain}");
     }
     assert!(!plain.contains("dropped") && !plain.contains("ld.const") && plain.len() < 10_000, "{plain}");
