@@ -166,6 +166,10 @@ fn leading_axes_broadcast_as_in_numpy() {
     sandbox.run("multiply w.npy v.npy --alpha 3 --beta 1 --add z.npy -o z.npy --check").ok();
     sandbox.run("multiply v.npy w.npy --transpose-b --beta 1 --add z.npy -o z.npy --check").ok();
     assert_eq!(load(&sandbox, "z.npy"), (vec![2, 2], vec![-10.0f32; 4]));
+    sandbox.run("multiply w.npy v.npy -o z.csv").ok();
+    sandbox.run("multiply w.npy v.npy --beta 1 --add z.csv -o z.csv").ok();
+    assert_eq!(sandbox.read("z.csv"), "-4.0,-4.0\n-4.0,-4.0\n");
+    sandbox.run("multiply w.npy v.npy --beta 1 --add a.csv -o z.csv").fails(2, "is 2x3, but the product is 2x2\n");
     save(&sandbox, "none.npy", &[0, 3, 2], &ramp(0));
     sandbox.run("multiply a.csv none.npy -o z.npy --check").ok();
     assert_eq!(load::<f32>(&sandbox, "z.npy").0, [0, 2, 2]);

@@ -146,7 +146,7 @@ impl Location {
             Format::Npy => npy::write(file, matrix, shape),
             Format::Safetensors => safetensors::write(file, matrix, shape, self.tensor()),
             Format::Npz | Format::Index => Err(self.only_read()),
-            Format::Text { delimiter } => text::write(file, matrix, *delimiter),
+            Format::Text { delimiter } => text::write(file, matrix, shape, *delimiter),
         })
     }
 }

@@ -132,7 +132,7 @@ pub fn run(args: Args) -> Result<()> {
     let sides: Vec<_> = batch.0.iter().copied().chain(own_sides).collect();
     output.check_holds(&sides)?;
     let added = args.add.as_ref().map(|path| open(path, Role::Add)).transpose()?;
-    let added = added.map(|added| operands::align_addend(added, [&a, &b], &batch));
+    let added = added.map(|added| operands::fit_addend(added, [&a, &b], &batch, &sides)).transpose()?;
 
     let (a, b) = (Operand::left(a, &args)?, Operand::right(b, &args)?);
     let Computed { c, dtype, backend, outcome, verdict, has_finite_inputs } = match fp8::is_product(&a, &b, &args) {

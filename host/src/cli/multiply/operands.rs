@@ -38,7 +38,7 @@ pub fn orient(a: Source, b: Source, args: &Args) -> Result<(Source, Source)> {
 }
 
 /// What is added has the result's axes, so it gets back any that a vector operand left out.
-pub fn align_addend(added: Source, [a, b]: [&Source; 2], batch: &Batch) -> Source {
+fn align_addend(added: Source, [a, b]: [&Source; 2], batch: &Batch) -> Source {
     match (a.is_vector(), b.is_vector()) {
         _ if batch.0.is_empty() && added.is_vector() && b.layout.cols == 1 => added.transposed(),
         _ if batch.0.is_empty() => added,
@@ -48,17 +48,20 @@ pub fn align_addend(added: Source, [a, b]: [&Source; 2], batch: &Batch) -> Sourc
     }
 }
 
-/// Where the matrices that are added lie. An axis of one, or a missing one, repeats.
-pub fn fit_addend(added: &Source, batch: &Batch, [m, n]: [usize; 2]) -> Result<Places> {
+/// Where the matrices that are added to a result of these `sides` lie. An axis of one, or a missing one, repeats.
+pub fn fit_addend(added: Source, [a, b]: [&Source; 2], batch: &Batch, sides: &[usize]) -> Result<(Places, Source)> {
+    let (as_saved, m, n) = (added.sides(), a.layout.rows, b.layout.cols);
+    let added = align_addend(added, [a, b], batch);
     let own = added.layout;
     let stride = |extent, stride, wanted| if extent == wanted { Some(stride) } else { (extent == 1).then_some(0) };
     let strides = stride(own.rows, own.row_stride, m).zip(stride(own.cols, own.col_stride, n));
     // A text's only column may be what was left of two, once a damaged one was taken for labels.
     let strides = strides.filter(|_| own.cols == n || !matches!(added.stored, Stored::Text));
     let layout = strides.map(|(row_stride, col_stride)| Layout { rows: m, cols: n, row_stride, col_stride, ..own });
-    let product: String = batch.0.iter().map(|extent| format!("{extent}x")).collect();
-    let places = layout.and_then(|layout| batch.places(added, layout));
-    places.with_context(|| format!("{} is {}, but the product is {product}{m}x{n}", added.name, added.sides()))
+    let sides = if batch.0.is_empty() { &[m, n] } else { sides };
+    let product: Vec<_> = sides.iter().map(usize::to_string).collect();
+    let misfit = || format!("{} is {as_saved}, but the product is {}", added.name, product.join("x"));
+    Ok((layout.and_then(|layout| batch.places(&added, layout)).with_context(misfit)?, added))
 }
 
 /// The files' type. Whatever loses more than f32 does, or picks between two types, is the user's decision.

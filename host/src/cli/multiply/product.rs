@@ -9,16 +9,14 @@ use runtime::backend::Policy;
 use runtime::op::Op;
 use runtime::ops::batched::Call;
 
-use super::batch::Batch;
+use super::batch::{Batch, Places};
 use super::fp8::Operand;
-use super::operands::{choose_dtype, fit_addend};
+use super::operands::choose_dtype;
 use super::{Args, Computed};
 use crate::cli::options::Factors;
 
-pub fn multiply([a, b]: [Operand; 2], added: Option<Source>, batch: &Batch, args: &Args) -> Result<Computed> {
+pub fn multiply([a, b]: [Operand; 2], added: Option<(Places, Source)>, batch: &Batch, args: &Args) -> Result<Computed> {
     let (Factors { alpha, beta }, [m, n]) = (args.factors.clone(), [a.source.layout.rows, b.source.layout.cols]);
-    let fit = |added: Source| anyhow::Ok((fit_addend(&added, batch, [m, n])?, added));
-    let added = added.map(fit).transpose()?;
     let dtype = choose_dtype(&a.source, &b.source, args)?;
     let out_dtype = args.out_dtype.unwrap_or(output_of(dtype));
     let [input, output] = [dtype, out_dtype].map(element_of);

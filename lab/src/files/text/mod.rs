@@ -139,10 +139,13 @@ fn head(mut rows: Rows<impl BufRead>) -> Result<Vec<Row>> {
 }
 
 /// Writes each value with the fewest digits that give the same f32 back.
-pub fn write(file: &mut dyn std::io::Write, matrix: &Matrix, delimiter: char) -> Result<()> {
+pub fn write(file: &mut dyn std::io::Write, matrix: &Matrix, shape: &[usize], delimiter: char) -> Result<()> {
     let Layout { rows, cols, .. } = matrix.layout();
-    for (row, col) in (0..rows * cols).map(|at| (at / cols, at % cols)) {
-        write!(file, "{:?}{}", matrix.get(row, col), if col + 1 == cols { '\n' } else { delimiter })?;
+    // A batch times a vector comes as one column.
+    let line = if let [_, line] = *shape { line } else { cols };
+    for at in 0..rows * cols {
+        let end = if (at + 1).is_multiple_of(line) { '\n' } else { delimiter };
+        write!(file, "{:?}{end}", matrix.get(at / cols, at % cols))?;
     }
     Ok(())
 }
