@@ -8,6 +8,7 @@ mod survey;
 mod tests;
 mod train;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -44,7 +45,7 @@ fn main() -> Result<()> {
         (Some("keep"), files @ [_, ..]) => files.iter().try_for_each(|file| keep(open(file.as_ref())?)),
         (Some("fit"), []) => refit(),
         (Some("train"), []) => {
-            let network = train::train(&Race::all(&kept()?, |case| !case.is_left_out())?, TRAINING_STEPS);
+            let network = train::train(&Race::all(&kept()?, |case| !case.is_left_out())?, TRAINING_STEPS)?;
             write(&at(CORRECTION), &train::source(&network))
         }
         (Some("report"), []) => report(),
@@ -71,7 +72,8 @@ fn write(path: &Path, text: &str) -> Result<()> {
 
 fn measure(path: &Path, label: &str) -> Result<()> {
     let text = read(path)?;
-    let lines = text.lines().zip(1..).filter(|(line, _)| !["format ", "card "].iter().any(|it| line.starts_with(it)));
+    let is_case = |line: &str| !(line.is_empty() || line.starts_with("format ") || line.starts_with("card "));
+    let lines = text.lines().zip(1..).filter(|(line, _)| is_case(line));
     let case = |(line, number): (&str, u32)| {
         let case = line.split_once(';').map_or(line, |(case, _)| case);
         case.parse().with_context(|| format!("cannot use line {number} of {}", path.display()))
@@ -82,11 +84,14 @@ fn measure(path: &Path, label: &str) -> Result<()> {
 /// Adds measurements to their card's file.
 fn keep(new: Measurements) -> Result<()> {
     let name = new.card.name.to_lowercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
-    let (path, cases) = (at(&format!("measurements/{name}.txt")), new.times.len());
+    let path = at(&format!("measurements/{name}.txt"));
     let mut all = if path.exists() { open(&path)? } else { Measurements { card: new.card.clone(), times: [].into() } };
+    let added: BTreeSet<_> = new.times.keys().copied().collect();
     all.add(new);
+    // A case without a plan that the planner offers would stop every other command.
+    Race::all(std::slice::from_ref(&all), |case| added.contains(case))?;
     write(&path, &all.to_string())?;
-    println!("kept {cases} cases in {}", path.display());
+    println!("kept {} cases in {}", added.len(), path.display());
     Ok(())
 }
 

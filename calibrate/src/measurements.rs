@@ -53,7 +53,8 @@ impl FromStr for Case {
         let [shape, layout @ ("nn" | "nt" | "tn" | "tt"), dtype] = words[..] else {
             bail!("expected `MxNxK LAYOUT TYPE`, not {text:?}")
         };
-        let sides = shape.split('x').map(str::parse).collect::<Result<Vec<_>, _>>().ok();
+        let side = |text: &str| text.parse().ok().filter(|side| (1..1 << 31).contains(side));
+        let sides = shape.split('x').map(side).collect::<Option<Vec<_>>>();
         let shape = sides.and_then(|sides| sides.try_into().ok()).with_context(|| format!("{shape:?} is no shape"))?;
         Ok(Self { dtype: dtype.parse()?, shape, transposes: [layout.starts_with('t'), layout.ends_with('t')] })
     }
@@ -156,8 +157,13 @@ mod tests {
     #[test]
     fn a_file_is_its_text_and_damage_is_named() {
         assert_eq!(TEXT.parse::<Measurements>().unwrap().to_string(), TEXT);
-        let damages =
-            [("t 1", "t 2", "format 1"), ("; 132", "", "card"), ("x32", "", "line 3"), ("; 4", "; 0", "line 3")];
+        let damages = [
+            ("t 1", "t 2", "format 1"),
+            ("; 132", "", "card"),
+            ("x32", "", "line 3"),
+            ("x32", "x0", "line 3"),
+            ("; 4", "; 0", "line 3"),
+        ];
         for (old, new, cause) in damages {
             assert!(TEXT.replace(old, new).parse::<Measurements>().unwrap_err().to_string().contains(cause), "{old}");
         }

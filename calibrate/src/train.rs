@@ -1,5 +1,6 @@
 //! Training the network that corrects the formulas' estimates, by Adam's method with decaying weights.
 
+use anyhow::{Result, ensure};
 use runtime::ops::gemm::{Correction, Model};
 
 use crate::fit::{CLOSE, SLOW};
@@ -87,7 +88,7 @@ fn accumulate(network: &Correction, samples: &[Sample], loss_weight: f64, gradie
 }
 
 /// A network trained for so many steps. It is the same each time.
-pub fn train(races: &[Race], steps: u32) -> Correction {
+pub fn train(races: &[Race], steps: u32) -> Result<Correction> {
     let mut random = fastrand::Rng::with_seed(0);
     let mut ranges = [[f32::INFINITY, f32::NEG_INFINITY]; INPUTS];
     for features in races.iter().flat_map(Race::features).flatten() {
@@ -99,6 +100,7 @@ pub fn train(races: &[Race], steps: u32) -> Correction {
     let mut network = Correction { ranges, rows };
     let races = races.iter().filter(|race| race.features().any(|features| features.is_some()));
     let races: Vec<_> = races.map(|race| (samples(race, &network), LOSS[usize::from(race.is_in_suite)])).collect();
+    ensure!(!races.is_empty(), "nothing to train on: measure 16-bit or tf32 cases on a card of 132 SMs");
 
     let [mut means, mut squares] = [[[0.0; UNITS]; INPUTS + 2]; 2];
     for step in 1..=steps {
@@ -116,7 +118,7 @@ pub fn train(races: &[Race], steps: u32) -> Correction {
             *weight -= rate * (scale(row) * uphill + DECAY * *weight);
         }
     }
-    network
+    Ok(network)
 }
 
 /// A network as a Rust expression.
@@ -138,7 +140,8 @@ fn the_network_learns_what_the_formulas_miss_and_keeps_it_on_other_shapes() {
         race.times = race.estimates(&Model::FITTED).iter().zip(factors).map(|(us, factor)| us * factor).collect();
     }
     let (unseen, seen) = races.split_at(races.len() / 4);
-    let network = train(seen, 100);
+    let network = train(seen, 100).unwrap();
+    assert!(train(&[], 100).is_err());
     let error = |share: f64| -> f64 {
         let correction = |it: &Sample| it.inputs.map_or(0.0, |inputs| f64::from(network.evaluate(&inputs).1));
         let all = unseen.iter().flat_map(|race| samples(race, &network));
