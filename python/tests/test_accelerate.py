@@ -12,6 +12,7 @@ import torch
 import transformers
 from support import assert_close, python
 from torch import nn
+from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from oxgemm.torch import FallbackWarning, _functions, accelerate, restore
@@ -279,6 +280,56 @@ def test_no_attention_gets_masks_that_it_would_misread():
     model.config._attn_implementation = "flash_attention_2"
     assert "set it to sdpa" in accelerate(model).left["model.layers.0.self_attn"]
     assert first.self_attn.config is model.config
+
+
+def test_a_model_and_its_base_agree_on_their_masks():
+    model, inputs = MODELS["llama"]().eval(), tokens("left")
+    options = {"max_new_tokens": 2, "output_logits": True, "return_dict_in_generate": True, "disable_compile": True}
+
+    def logits():
+        return torch.stack(model.generate(**inputs, **options, cache_implementation="static").logits)
+
+    wanted = logits()
+    accelerate(model.model)
+    model.set_attn_implementation("eager"), model.set_attn_implementation("sdpa")
+    assert_close(logits(), wanted)
+    restore(model), model.set_attn_implementation("eager")
+    accelerate(model), restore(model.model)
+    assert_close(logits(), wanted)
+
+
+def test_asking_for_hidden_states_leaves_the_layers_fused():
+    (ours, model), inputs, names = twins("llama"), tokens("none"), []
+    for is_asked in False, True, False:
+        with torch.no_grad(), Seen() as seen:
+            out = ours(**inputs, output_hidden_states=is_asked)
+        names.append(seen.names)
+        if is_asked:
+            assert_close(
+                *map(torch.stack, (out.hidden_states, model(**inputs, output_hidden_states=True).hidden_states))
+            )
+    assert names[0] == names[2]
+
+
+def test_one_encoders_states_serve_a_batch():
+    model = transformers.GPT2Model(transformers.GPT2Config(**SIZES, add_cross_attention=True)).eval()
+    inputs = tokens("none") | {"encoder_hidden_states": torch.randn(1, 3, 32)}
+    wanted = model(**inputs)[0]
+    accelerate(model)
+    assert_close(model(**inputs)[0], wanted)
+
+
+def test_a_compiled_part_is_not_fused_away():
+    (ours, model), inputs, graphs = twins("llama"), tokens("none"), []
+    ours.model.layers[0].mlp.compile(backend=lambda graph, _: graphs.append(graph) or graph)
+    assert_close(ours(**inputs).logits, model(**inputs).logits)
+    assert graphs
+
+
+def test_fake_tensors_pass_through_a_padded_model():
+    (ours, _), inputs = twins("bert"), tokens("right")
+    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
+        assert ours(**{name: mode.from_tensor(it) for name, it in inputs.items()}).logits.shape == (2, 6, 50)
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])

@@ -102,11 +102,13 @@ def accelerate(model: nn.Module, *, tf32: bool = False) -> Report:
 
 def restore(model: nn.Module) -> None:
     """Takes back what `accelerate` did to a model, or to the one that it is a copy of."""
-    views = [(vars(it).get("config"), _is_a(it, _WHOLE)) for it in model.modules()]
-    views = [(view, is_whole) for view, is_whole in views if isinstance(view, _config.View)]
-    if any(_config.changes_masks(view) for view, _ in views) and not any(is_whole for _, is_whole in views):
+    holders = [it for it in model.modules() if _config.changes_masks(vars(it).get("config"))]
+    if holders and not any(_is_a(it, _WHOLE) for it in holders):
         cause = "this is part of a model that makes its masks for oxgemm, and eager attention would misread them"
         raise ValueError(f"{cause}; restore the whole model")
+    for holder in holders:
+        # A model around this one may keep the view, and `generate` makes masks by that.
+        _config.give_up_choice(holder.config)
     for module in model.modules():
         if isinstance(module, Accelerated):
             module.__class__ = unmixed(type(module))

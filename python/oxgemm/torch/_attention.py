@@ -65,7 +65,8 @@ def _mask(**options: Any) -> Any:
     # A tensor that is made in inference mode doesn't count its changes.
     with torch.inference_mode(False):
         mask: Any = sdpa_mask(**options)
-    if mask is None or mask.is_inference() or (mask.is_cuda and torch.cuda.is_current_stream_capturing()):
+    is_real = type(mask) is Tensor
+    if not is_real or mask.is_inference() or (mask.is_cuda and torch.cuda.is_current_stream_capturing()):
         return mask
     if rule is causal_mask_function:
         # A static cache's offset is a tensor, and its last keys are not in use.
@@ -98,6 +99,9 @@ def _attend(
         given = module, query, key, value, attention_mask, dropout, scaling, is_causal
         return sdpa_attention_forward(*given, **options)[0], None
 
+    if key.shape[0] != query.shape[0]:
+        # One encoder's states may serve a whole batch.
+        key, value = (it.expand(query.shape[0], -1, -1, -1) for it in (key, value))
     mask, lengths, causal, queries = attention_mask, None, False, query.shape[2]
     if mask is None:
         if queries > 1 and (getattr(module, "is_causal", True) if is_causal is None else is_causal):

@@ -22,6 +22,9 @@ class View:
         # What `from_dict` and its like make is a configuration of its own.
         return cls.__bases__[1](*given, **options)
 
+    # transformers 5.17 takes a view for a part's configuration, marks it so, and would never set its attention again.
+    _attn_was_changed = property(None, lambda view, value: None)
+
     def __reduce_ex__(self: Any, protocol: object) -> tuple[Any, ...]:
         return view_of, (self._oxgemm_original, self._oxgemm_makes_masks, self._attn_implementation)
 
@@ -52,9 +55,13 @@ def view_of(config: Any, makes_masks: bool, choice: str = _attention.NAME) -> An
 
 
 def changes_masks(view: Any) -> bool:
-    """Whether a model makes masks by it that its original attention would misread."""
-    choices = view._attn_implementation, view._oxgemm_original._attn_implementation
-    return bool(view._oxgemm_makes_masks and choices[0] == _attention.NAME and choices[1] != "sdpa")
+    """Whether it is a view by which a model makes masks that its original attention would misread."""
+    is_ours = getattr(view, "_oxgemm_makes_masks", False) and view._attn_implementation == _attention.NAME
+    return bool(is_ours and view._oxgemm_original._attn_implementation != "sdpa")
+
+
+def give_up_choice(view: Any) -> None:
+    setattr(view, _CHOICE, view._oxgemm_original._attn_implementation)
 
 
 def original_of(view: Any) -> Any:

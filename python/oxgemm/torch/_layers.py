@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn.modules import module as torch_module
 
+from . import _attention
 from . import _functions as functions
 
 # By the exact class, since a subclass may do anything.
@@ -40,11 +41,21 @@ def can_bypass(*modules: Any) -> bool:
     if torch_module._global_backward_hooks or torch_module._global_backward_pre_hooks:
         return False
     for it in modules:
-        if it._forward_hooks or it._forward_pre_hooks or it._backward_hooks or it._backward_pre_hooks:
+        if it._forward_pre_hooks or it._backward_hooks or it._backward_pre_hooks:
             return False
-        if "forward" in it.__dict__:
+        if it._forward_hooks and not _has_idle_hooks(it):
+            return False
+        if "forward" in it.__dict__ or it._compiled_call_impl is not None:
             return False
     return True
+
+
+def _has_idle_hooks(module: Any) -> bool:
+    """After `output_hidden_states`, transformers leaves a hook to collect attention's weights, and ours has none."""
+    if class_path(module) not in _attention.KNOWN or module.config._attn_implementation != _attention.NAME:
+        return False
+    homes = {getattr(hook, "__module__", None) for hook in module._forward_hooks.values()}
+    return homes == {"transformers.utils.output_capturing"}
 
 
 def is_idle(dropout: Any) -> bool:
