@@ -231,12 +231,15 @@ impl Machine<'_> {
         let (me, threads) = (&self.threads[self.current], &self.threads);
         let shared = &mut self.blocks[rank].shared;
         let offset = shared.offset(address, len, access.op)?;
+        // An atomic of 8 or 16 bits updates its whole word, of which the rest may be padding.
+        let is_written = |at: u32| shared.last_write(address + at).happened();
+        let needs_value = access.op.updates() && (self.launch.strict || len != 4 || !(0..4).any(is_written));
         let checked = shared.visit(offset, len, |cell| {
             let is_over = |other: &Access| me.view.knows_is_over(other.agent, other.epoch, threads.len());
             let is_safe = |other: &Access| is_over(other) || may_meet(access.op, me, other, threads);
             // Whoever has seen a flag set may reset it.
             let saw = |read: &Access| read.op.scope().is_some() && cell.write.op.scope().is_some() && is_over(read);
-            if access.op.updates() && !cell.write.happened() {
+            if needs_value && !cell.write.happened() {
                 return Err(Problem::Unwritten);
             } else if !is_safe(&cell.write) && !cell.reads.iter().any(saw) {
                 return Err(Problem::Unordered(cell.write));

@@ -62,6 +62,20 @@ fn unwritten_shared_memory_may_be_read_but_not_raced_for() {
 }
 
 #[test]
+fn an_atomic_may_update_a_word_that_is_written_in_part() {
+    let body = |first| {
+        format!(
+            "setp.eq.u32 %p0, %t, 0; {first} bar.sync 0; atom.shared.or.b32 %r0, [tile], 2; // here
+            bar.sync 0; ld.shared.u8 %r0, [tile]; st.global.u32 [%mine], %r0;"
+        )
+    };
+    let in_part = text(ITEMS, &body("@%p0 st.shared.u8 [tile], 1;"));
+    assert_eq!(words_of(&load(&in_part), &lenient())[0], 3);
+    assert_caught(&launch(1, 96), &in_part, Kind::Unwritten, "byte 1");
+    assert_caught(&lenient(), &text(ITEMS, &body("")), Kind::Unwritten, "byte 0");
+}
+
+#[test]
 fn reserved_shared_memory_is_there_for_a_kernel_that_asks() {
     let counting = |start, offset| {
         format!(
