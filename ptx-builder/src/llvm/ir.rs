@@ -40,7 +40,13 @@ impl Module {
 
     /// The kernels that use `symbol`, directly or not.
     pub fn kernels_using(&self, symbol: &str) -> Vec<String> {
-        let (mut users, mut owner) = (HashMap::<&str, HashSet<&str>>::new(), "");
+        let users = self.users_of(|line| symbols(line).any(|used| used == symbol));
+        self.kernels().into_iter().filter(|kernel| users.contains(kernel)).collect()
+    }
+
+    /// The functions and statics that hold a `wanted` line, and those that use them, directly or not.
+    pub fn users_of(&self, wanted: impl Fn(&str) -> bool) -> HashSet<String> {
+        let (mut users, mut reached, mut owner) = (HashMap::<&str, HashSet<&str>>::new(), HashSet::new(), "");
         for line in &self.lines {
             if line.starts_with("define ") || line.starts_with('@') {
                 owner = symbols(line).next().unwrap_or_default();
@@ -48,12 +54,13 @@ impl Module {
                 continue;
             }
             symbols(line).for_each(|used| _ = users.entry(used).or_default().insert(owner));
+            reached.extend(wanted(line).then_some(owner));
         }
-        let (mut reached, mut next) = (HashSet::from([symbol]), vec![symbol]);
+        let mut next = Vec::from_iter(reached.iter().copied());
         while let Some(symbol) = next.pop() {
             next.extend(users.get(symbol).into_iter().flatten().filter(|user| reached.insert(user)));
         }
-        self.kernels().into_iter().filter(|kernel| reached.contains(kernel.as_str())).collect()
+        reached.into_iter().map(String::from).collect()
     }
 
     /// Replaces each instruction for which `change` gives another.

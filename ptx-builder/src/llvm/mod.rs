@@ -6,6 +6,7 @@ mod copies;
 mod flow;
 mod ir;
 mod locations;
+mod sharing;
 mod sites;
 mod spaces;
 mod tool;
@@ -66,6 +67,7 @@ pub fn lower_whole(ir: &str, options: &Options, cache: &Path) -> Result<(String,
 
     let (mut module, keep) = mended(&llvm, ir, options.fill_constant_memory)?;
     sites::mark_convergent(&mut module);
+    sharing::allow_aliases(&mut module);
     if options.override_libm {
         arithmetic::use_instructions_for_libm(&mut module);
     }
@@ -88,8 +90,7 @@ pub fn lower_whole(ir: &str, options: &Options, cache: &Path) -> Result<(String,
         locations.allow_contraction(&mut module);
     }
     let ptx = finish(&llvm, &mut module, &keep, &locations, "no-op-module", options.lines)?;
-    // Users' inline PTX is written for CUDA 12.
-    Ok((crate::split::whole(&ptx, &options.target, options.version.max(80))?, module.text()))
+    Ok((crate::split::whole(&ptx, &options.target, options.version)?, module.text()))
 }
 
 /// LLVM makes a table of a `match` that picks a shared static, and no table in PTX can hold such an address.

@@ -13,16 +13,17 @@ macro_rules! architectures {
             $($(#[$attribute])? $variant,)*
         }
 
-        /// In the order of the variants, each with its name and a version of PTX that has it.
+        /// In the order of the variants, each with its name and a version of PTX that has it. That is at least
+        /// CUDA 12's, which users' inline PTX is written for.
         const ALL: &[(NvvmArch, &str, u32)] = &[$((NvvmArch::$variant, concat!("compute_", $name), $version)),*];
     };
 }
 
 architectures! {
-    Compute50 "50" 70, Compute52 "52" 70, Compute53 "53" 70,
-    Compute60 "60" 70, Compute61 "61" 70, Compute62 "62" 70,
-    Compute70 "70" 70, Compute72 "72" 70, Compute73 "73" 70, #[default] Compute75 "75" 70,
-    Compute80 "80" 70, Compute86 "86" 71, Compute87 "87" 74, Compute88 "88" 90, Compute89 "89" 78,
+    Compute50 "50" 80, Compute52 "52" 80, Compute53 "53" 80,
+    Compute60 "60" 80, Compute61 "61" 80, Compute62 "62" 80,
+    Compute70 "70" 80, Compute72 "72" 80, Compute73 "73" 80, #[default] Compute75 "75" 80,
+    Compute80 "80" 80, Compute86 "86" 80, Compute87 "87" 80, Compute88 "88" 90, Compute89 "89" 80,
     Compute90 "90" 80, Compute90a "90a" 80,
     Compute100 "100" 86, Compute100f "100f" 88, Compute100a "100a" 86,
     Compute101 "101" 86, Compute101f "101f" 88, Compute101a "101a" 86,

@@ -1,5 +1,6 @@
 //! A build, from the options to the files.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
@@ -52,8 +53,12 @@ impl CudaBuilder {
             return Ok(vec![(path, ptx.into())]);
         }
         let compiled = cargo::compile(self, &cache, &work)?;
-        let lock_file = self.root.canonicalize()?.ancestors().map(|it| it.join("Cargo.lock")).find(|it| it.exists());
-        compiled.sources.iter().filter(|file| !stored.covers(file)).chain(&lock_file).for_each(|file| watch(file));
+        compiled.sources.iter().filter(|file| !stored.covers(file)).for_each(|file| watch(file));
+        // Any manifest above a source may choose its features.
+        let folders: BTreeSet<_> = compiled.sources.iter().flat_map(|file| file.ancestors()).collect();
+        for folder in folders {
+            ["Cargo.toml", "Cargo.lock"].into_iter().for_each(|name| watch(&folder.join(name)));
+        }
         let (ptx, optimised) = parts::lower_whole(&compiled.ir, &options, &cache)?;
         let mut files = vec![(path.clone(), ptx.clone().into_bytes())];
         files.extend(stored.file_to_write(&ptx, &compiled.sources)?);

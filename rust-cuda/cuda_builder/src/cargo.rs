@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 use std::{env, fs, io};
 
 use ptx_builder::parts;
@@ -47,6 +48,9 @@ pub fn compile(builder: &CudaBuilder, cache: &Path, work: &Path) -> Result<Compi
         .args(&builder.build_args)
         .args(["--", &format!("--emit=llvm-ir={}", ir.display())]);
     cargo.args((builder.emit == Some(EmitOption::Bitcode)).then(|| format!("--emit=llvm-bc={}", bitcode.display())));
+    // Cargo keeps a build for each set of features, but they all write one file of IR. So the crate is made to depend on
+    // a variable that is always new, and an earlier build never passes for fresh.
+    cargo.arg(r#"-Zcrate-attr=doc=env!("OXGEMM_BUILD")"#).env("OXGEMM_BUILD", format!("{:?}", SystemTime::now()));
     cargo.current_dir(&builder.root).env("CARGO_BUILD_BUILD_DIR", cache.join("cargo"));
     cargo.env("RUSTC_BOOTSTRAP", "1").env("CARGO_ENCODED_RUSTFLAGS", flags).env_remove("RUSTC_WORKSPACE_WRAPPER");
     cargo.envs(PROFILE.map(|(key, value)| (format!("CARGO_PROFILE_RELEASE_{key}"), value)));

@@ -1,13 +1,15 @@
 //! `CudaBuilder`'s options, and what it refuses.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use cuda_builder::{CudaBuilder, CudaBuilderError, NvvmArch};
 
+use crate::{Card, arguments, upload};
+
 /// A crate under `target`, so that its dependency is compiled once.
-fn builder(name: &str, source: &str) -> CudaBuilder {
+fn crate_of(name: &str, source: &str) -> PathBuf {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     let library = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("cuda_std");
     let manifest = format!(
@@ -18,7 +20,11 @@ fn builder(name: &str, source: &str) -> CudaBuilder {
     fs::write(root.join("Cargo.toml"), manifest).unwrap();
     fs::copy(library.join("../../Cargo.lock"), root.join("Cargo.lock")).unwrap();
     fs::write(root.join("src/lib.rs"), format!("{source}\nuse cuda_std::*;")).unwrap();
-    CudaBuilder::new(root)
+    root
+}
+
+fn builder(name: &str, source: &str) -> CudaBuilder {
+    CudaBuilder::new(crate_of(name, source))
 }
 
 #[test]
@@ -47,6 +53,53 @@ fn options_reach_the_ptx() {
     assert!(!other.contains(".loc ") && fs::read(file("new/k.bc")).unwrap().starts_with(b"BC"));
     assert!(fs::read_to_string(file("final.ll")).unwrap().contains("ptx_kernel"));
     assert!(matches!(CudaBuilder::new(file("nothing")).build(), Err(CudaBuilderError::CratePathDoesntExist(_))));
+}
+
+/// What the kernel `k` of a crate writes, in a block of 64 threads.
+fn output(builder: CudaBuilder) -> Vec<u32> {
+    let card = Card::new(&fs::read_to_string(builder.build().unwrap()).unwrap());
+    let out = upload(&[0u32; 64]);
+    card.run("k", 1, 64, arguments![out.as_device_ptr()]).unwrap();
+    out.as_host_vec().unwrap()
+}
+
+#[test]
+fn a_barrier_orders_a_slice_that_a_helper_takes() {
+    let source = "fn scan(sums: &mut [u32], t: usize, value: u32) -> u32 {
+            sums[t] = value;
+            for distance in [1, 2, 4, 8, 16, 32] {
+                thread::sync_threads();
+                let earlier = if t >= distance { sums[t - distance] } else { 0 };
+                thread::sync_threads();
+                sums[t] += earlier;
+            }
+            sums[t]
+        }
+        #[address_space(shared)] static mut FIRST: [u32; 64] = [0; 64];
+        #[address_space(shared)] static mut SECOND: [u32; 64] = [0; 64];
+        #[kernel] pub unsafe fn k(out: *mut u32) {
+            let t = thread::thread_idx_x() as usize;
+            let first = scan(&mut *&raw mut FIRST, t, *out.add(t) + 1);
+            *out.add(t) = scan(&mut *&raw mut SECOND, t, first);
+        }";
+    let by_pointer = source.replace("thread::sync_threads()", "core::hint::black_box(thread::sync_threads as fn())()");
+    for source in [source, &by_pointer] {
+        assert_eq!(output(builder("helper", source)), Vec::from_iter((1..=64).map(|n| n * (n + 1) / 2)));
+    }
+}
+
+#[test]
+fn undoing_a_change_of_features_brings_the_old_kernel_back() {
+    let source = r#"#[kernel] pub unsafe fn k(out: *mut u32) {
+            *out.add(thread::thread_idx_x() as usize) = if cfg!(feature = "big") { 100 } else { 1 };
+        }"#;
+    let root = crate_of("features", source);
+    let plain = fs::read_to_string(root.join("Cargo.toml")).unwrap();
+    let found = ["", "'big'", ""].map(|default| {
+        fs::write(root.join("Cargo.toml"), format!("{plain}\n[features]\nbig = []\ndefault = [{default}]")).unwrap();
+        output(CudaBuilder::new(&root))[0]
+    });
+    assert_eq!(found, [1, 100, 1]);
 }
 
 /// The cause goes to standard error, so each case is a process of its own.
