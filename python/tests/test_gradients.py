@@ -115,6 +115,14 @@ def test_attention(device, options):
     assert_same_gradients(through(oxgemm.attention, options), through(support.attention, options), inputs)
 
 
+def test_a_query_without_keys_adds_nothing_to_the_gradient_of_a_log_sum_exp(device):
+    def z_loss(attention, first):
+        return lambda q, k: attention(q[:, :, first:], k, k, causal=True, return_lse=True)[1].square()[..., -2:]
+
+    inputs = randn((1, 1, 3, 8), (1, 1, 2, 8))
+    assert_same_gradients(z_loss(oxgemm.attention, 0), z_loss(support.attention, 1), inputs)
+
+
 def test_packed_sequences(device):
     def one_by_one(q, k, v):
         spans = (q[:3], k[:4], v[:4]), (q[3:8], k[4:], v[4:])

@@ -153,6 +153,8 @@ def _attention(ctx: Any, d_out: Tensor | None, d_lse: Tensor | None) -> Gradient
         # The log-sum-exp's derivative by the scores is the weights P. So dQ gains P·K, which is attention with K for
         # V, and dK gains Pᵀ·Q, which is the dV for a gradient of Q.
         scale = ctx.options[1]
+        # For a query that sees no key, autograd may pass 0 × −∞.
+        d_lse = d_lse.masked_fill(lse == -math.inf, 0)
         factor = d_lse[..., None] * (q.shape[-1] ** -0.5 if scale is None else scale)
         d_q = _plus(d_q, (factor * operators.attention(q, k, k, *rest)[0]).to(q.dtype))
         d_k = _plus(d_k, operators.attention_backward(q, k, v, out, lse, (factor * q).to(q.dtype), *rest)[2])
