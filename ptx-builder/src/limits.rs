@@ -97,11 +97,11 @@ pub fn check(entry: &Item, used: &[&Item], target: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// Constant memory is limited for a module as a whole. `items` are all that it has with the kernel in question.
-pub fn check_constants<'a>(items: impl IntoIterator<Item = &'a Item>) -> Result<(), String> {
-    let lines = items.into_iter().flat_map(|item| item.text.lines());
-    match lines.filter_map(|line| declared_bytes(line, "const")).sum::<u64>() {
-        ..=65_536 => Ok(()),
+/// Constant memory is limited for a module as a whole. Gives its bytes, once a kernel has added `items` to those `before`.
+pub fn add_constants<'a>(before: u64, items: impl Iterator<Item = &'a Item>) -> Result<u64, String> {
+    let lines = items.flat_map(|item| item.text.lines());
+    match before + lines.filter_map(|line| declared_bytes(line, "const")).sum::<u64>() {
+        bytes @ ..=65_536 => Ok(bytes),
         bytes => Err(format!(
             "brings its module's statics in `.const` memory to {bytes} bytes, and a card takes 64 KiB: use global memory"
         )),

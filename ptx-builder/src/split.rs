@@ -37,7 +37,7 @@ fn extract(entry: &Item, items: &[Item]) -> std::result::Result<String, String> 
         other => return Err(format!("asks for architecture {other}; the builder knows 70, 80 and 90")),
     };
     let used = checked_uses(entry, items, target)?;
-    limits::check_constants(used.iter().copied())?;
+    limits::add_constants(0, used.iter().copied().chain([entry]))?;
     let bounds = format!("\n.maxntid {}, 1, 1\n.minnctapersm {}", need("threads")?, need("min_blocks")?);
     let parts = used.iter().map(|item| item.text.clone()).chain([finish(entry, &bounds)]);
     Ok(renumber(&(header(version, target) + &parts.collect::<String>()), &used))
@@ -63,14 +63,14 @@ pub fn whole(module: &str, target: &str, version: u32) -> Result<String> {
     let files: String = (1..).zip(files).map(|(number, (_, name))| format!(".file {number} {name}\n")).collect();
 
     let items = module::items(&code);
-    let mut wanted = HashMap::new();
+    let (mut wanted, mut constant_bytes) = (HashSet::new(), 0);
     for root in items.iter().filter(|item| item.is(".visible")) {
         let refusal = |problem| Error::Kernel { entry: root.name.clone(), problem };
         let used = checked_uses(root, &items, target).map_err(refusal)?;
-        wanted.extend(used.into_iter().chain([root]).map(|item| (&item.text, item)));
-        limits::check_constants(wanted.values().copied()).map_err(refusal)?;
+        let new = used.into_iter().chain([root]).filter(|item| wanted.insert(&item.text));
+        constant_bytes = limits::add_constants(constant_bytes, new).map_err(refusal)?;
     }
-    let kept: Vec<_> = items.iter().filter(|item| wanted.remove(&item.text).is_some()).collect();
+    let kept: Vec<_> = items.iter().filter(|item| wanted.remove(&item.text)).collect();
     let text: String =
         kept.iter().map(|item| if item.is(".entry") { finish(item, "") } else { item.text.clone() }).collect();
     let private: Vec<_> = kept.into_iter().filter(|item| !item.is(".visible") && !item.is(".shared")).collect();
