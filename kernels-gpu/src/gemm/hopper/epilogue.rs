@@ -1,7 +1,7 @@
 //! From a consumer's sums to C.
 //!
 //! All blocks finish a tile at about the same time, and memory can't take all of those at once. So where a finished tile
-//! fits in 64 registers it is *held*, and goes out a chunk per step while the next one is computed. Larger ones go
+//! fits in 64 registers it is *held*, and goes out a chunk at a time while the next one is computed. Larger ones go
 //! out at once, and so does a block's last if TMA can store it (`straight`).
 
 mod held;
@@ -14,7 +14,7 @@ use super::sums::Sums;
 use super::{Hopper, Tile, direct, exchange, overlay, straight};
 use crate::device::float::{self, Element};
 use crate::device::tma::Caching;
-use crate::device::{Global, thread, warp};
+use crate::device::{Global, thread, tma, warp};
 use crate::gemm::Output;
 use crate::layout::swizzle::ROW;
 
@@ -106,6 +106,8 @@ impl<'a, B: Build> Epilogue<'a, B> {
     pub fn give_back(&self, stage: Ring<B>) {
         if self.build.tile().borrows_stage() {
             self.staging.finish();
+            // Lanes may have read the buffers themselves, and it is TMA that fills the stage next.
+            tma::fence_proxy_async();
             warp::sync_warp();
             stage.release(self.p);
         }

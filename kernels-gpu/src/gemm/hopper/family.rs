@@ -6,7 +6,11 @@ use super::{Hopper, Tile, hopper};
 use crate::device::float::{Bf16, F16, Tf32};
 
 macro_rules! family {
-    (all { $($name:literal: $tile:expr;)* } halves { $($halves_name:literal: $halves_tile:expr;)* }) => {
+    (
+        all { $($name:literal: $tile:expr;)* }
+        halves { $($halves_name:literal: $halves_tile:expr;)* }
+        floats { $($floats_name:literal: $floats_tile:expr;)* }
+    ) => {
         /// All of them.
         pub static FAMILY: &[Member<Hopper>] = &[
             $(
@@ -18,6 +22,7 @@ macro_rules! family {
                 member!(hopper(Hopper), F16, concat!("hopper_f16_", $halves_name), $halves_tile),
                 member!(hopper(Hopper), Bf16, concat!("hopper_bf16_", $halves_name), $halves_tile),
             )*
+            $(member!(hopper(Hopper), Tf32, concat!("hopper_tf32_", $floats_name), $floats_tile),)*
         ];
     };
 }
@@ -47,7 +52,6 @@ family! {
         "64x96": Tile::shared(64, 96);
         "64x64": Tile::shared(64, 64);
         // For a few rows of A, with the operands swapped.
-        "128x32": Tile::shared(128, 32);
         "64x32": Tile::shared(64, 32);
         "64x16": Tile::shared(64, 16);
     }
@@ -57,6 +61,8 @@ family! {
         "256x192": tall(192);
         "256x160": tall(160);
         "192x224": Tile::shared(192, 224);
+        // For sums that are short, but long enough for loads to matter as much as stores.
+        "128x192_turns": Tile { take_turns: true, ..Tile::shared(128, 192) };
         // With the columns that they can leave out, these close the gaps between the others' widths.
         "256x128": tall(128);
         "256x96": tall(96);
@@ -65,5 +71,10 @@ family! {
         "64x224": Tile::shared(64, 224);
         "64x192": Tile::shared(64, 192);
         "64x160": Tile::shared(64, 160);
+    }
+    // For tf32 alone.
+    floats {
+        // For a few rows again: while one consumer takes A through its registers, the other multiplies.
+        "128x32": Tile::shared(128, 32);
     }
 }

@@ -151,12 +151,10 @@ fn hopper<B: Build>(p: &Hopper, build: B) {
                 if step == 0 && count > 1 {
                     epilogue.give_back(borrowed);
                     origin = find(&epilogue);
-                    // One step is too short for both.
-                    if epilogue.has_shortcuts() && epilogue.has_spare_step() {
-                        return epilogue.has_stored_all();
-                    }
                 }
-                epilogue.store_some();
+                if epilogue.is_due(step) {
+                    epilogue.store_some();
+                }
                 epilogue.has_stored_all()
             });
             if epilogue.has_shortcuts() & (index < usual) & epilogue.has_stored_all() {

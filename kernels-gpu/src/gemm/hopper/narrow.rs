@@ -17,7 +17,8 @@ impl Tile {
     /// would then wait for each `wgmma` before it starts the next.
     #[doc(hidden)]
     pub const fn most_left_out(&self, input: DType) -> u32 {
-        if self.has_halves(input) && !self.take_turns && self.n.is_multiple_of(32) && self.n > 64 { 24 } else { 0 }
+        let is_wide = self.n > if self.take_turns { 128 } else { 64 };
+        if self.has_halves(input) && self.n.is_multiple_of(32) && is_wide { 24 } else { 0 }
     }
 }
 

@@ -81,7 +81,7 @@ impl Tile {
     /// leave room for only three stages.
     #[doc(hidden)]
     pub const fn borrows_stage(&self) -> bool {
-        self.sums() > 128
+        self.sums() > 128 && !self.take_turns
     }
 
     /// Whether the tile takes only a 16-bit C that it needn't read, with aligned rows or columns. The largest and tallest

@@ -55,9 +55,11 @@ impl<B: Build> Epilogue<'_, B> {
         }
     }
 
-    /// Whether a whole sum has more steps than it takes to store the tile before.
-    pub fn has_spare_step(&self) -> bool {
-        self.p.schedule.steps > chunks(self.build)
+    /// Whether the next chunk, if there is one, should go out in this step of a sum. Memory can't take one from every
+    /// warp in every step, so they go in every other, or as far apart as the sum allows.
+    pub fn is_due(&self, step: u32) -> bool {
+        let chunks = chunks(self.build);
+        (step + 1) * chunks >= (self.next + 1) * self.p.schedule.steps.min(2 * chunks)
     }
 
     /// Stores one chunk of the last tile, if any is left.
