@@ -1,5 +1,6 @@
 //! Damped least squares on the logarithms of the constants, which keeps them positive and makes their units irrelevant.
 
+use anyhow::{Context, Result};
 use runtime::ops::gemm::Model;
 
 use crate::measurements::four_digits;
@@ -70,17 +71,17 @@ fn moved(start: &Model, moves: &[f64; COUNT]) -> Model {
     model
 }
 
-/// The normal equations for a step from `moves`: JᵀJ and −Jᵀr, by finite differences.
-fn linearise(races: &[Race], start: &Model, moves: &[f64; COUNT]) -> (Vec<[f64; COUNT]>, [f64; COUNT]) {
+/// The normal equations for a step of the `free` constants from `moves`: JᵀJ and −Jᵀr, by finite differences.
+fn linearise(races: &[Race], start: &Model, free: &[usize], moves: &[f64; COUNT]) -> (Vec<[f64; COUNT]>, [f64; COUNT]) {
     const NUDGE: f64 = 1e-4;
     let nudged = |index: usize| moved(start, &std::array::from_fn(|i| moves[i] + if i == index { NUDGE } else { 0.0 }));
-    let (model, nudged): (_, Vec<_>) = (moved(start, moves), (0..COUNT).map(nudged).collect());
+    let (model, nudged): (_, Vec<_>) = (moved(start, moves), free.iter().copied().map(nudged).collect());
     let (mut matrix, mut downhill) = (vec![[0.0; COUNT]; COUNT], moves.map(|by| -INERTIA * by));
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     for race in races {
         let here = residuals(race, &model);
         let slope = |model| residuals(race, model).iter().zip(&here).map(|(new, old)| (new - old) / NUDGE).collect();
-        let slopes = nudged.iter().map(slope).enumerate();
+        let slopes = free.iter().copied().zip(nudged.iter().map(slope));
         let slopes: Vec<(_, Vec<_>)> = slopes.filter(|(_, slope): &(_, Vec<_>)| dot(slope, slope) > 0.0).collect();
         for (row, slope) in &slopes {
             downhill[*row] -= dot(slope, &here);
@@ -100,13 +101,24 @@ fn solve(matrix: &[[f64; COUNT]], downhill: &[f64; COUNT], damping: f64) -> [f64
     step
 }
 
-/// The model near `start` that fits best. `progress` hears each round's misfit.
-pub fn fit(races: &[Race], start: &Model, progress: impl Fn(f64)) -> Model {
+/// The places of the constants with these names, or with none, of all.
+pub fn places(names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
+    let place = |name: &str| {
+        let found = Model::CONSTANTS.iter().position(|[known, _]| *known == name);
+        found.with_context(|| format!("there is no constant {name:?}; the planner's constants.rs has their names"))
+    };
+    let named = names.iter().map(|name| place(name.as_ref())).collect::<Result<Vec<_>>>()?;
+    Ok((0..COUNT).filter(|place| named.is_empty() || named.contains(place)).collect())
+}
+
+/// The model that fits best near `start`, and differs from it only in the `free` constants. `progress` hears each
+/// round's misfit.
+pub fn fit(races: &[Race], start: &Model, free: &[usize], progress: impl Fn(f64)) -> Model {
     let cost =
         |moves: &[f64; COUNT]| misfit(races, &moved(start, moves)) + INERTIA * moves.iter().map(|x| x * x).sum::<f64>();
     let (mut moves, mut least) = ([0.0; COUNT], misfit(races, start));
     for _ in 0..MOST_ROUNDS {
-        let (matrix, downhill) = linearise(races, start, &moves);
+        let (matrix, downhill) = linearise(races, start, free, &moves);
         let tries = [0.03, 0.3, 3.0, 30.0, 300.0].into_iter().map(|damping| {
             let step = solve(&matrix, &downhill, damping);
             let further = std::array::from_fn(|i| moves[i] + step[i].clamp(-0.7, 0.7));

@@ -28,7 +28,7 @@ usage: cargo run --release -p oxgemm-calibrate -- COMMAND
   measure FILE [TEXT]  time the likely plans, whose labels hold TEXT, on this machine's card, and print their times.
                        FILE has a case such as `64x4096x1024 nt bf16` on each line, as a file of measurements does.
   keep FILE...         add what `measure` printed to the kept measurements
-  fit                  fit the formulas' constants to those, and rewrite them
+  fit [NAME...]        fit the formulas' constants, or only the named ones, to those, and rewrite them
   train                train the network that corrects the formulas, and rewrite it
   report               rewrite the docs' table of the shapes that are left out, and list the worst choices of all
                        and the 16-bit cases that are furthest behind cuBLAS";
@@ -49,7 +49,7 @@ fn main() -> Result<()> {
         (Some("measure"), [file]) => measure(file.as_ref(), ""),
         (Some("measure"), [file, text]) => measure(file.as_ref(), &text.to_string_lossy()),
         (Some("keep"), files @ [_, ..]) => files.iter().try_for_each(|file| keep(open(file.as_ref())?)),
-        (Some("fit"), []) => refit(),
+        (Some("fit"), names) => refit(&names.iter().map(|name| name.to_string_lossy()).collect::<Vec<_>>()),
         (Some("train"), []) => {
             let network = train::train(&Race::all(&kept()?, |case| !case.is_left_out())?, TRAINING_STEPS)?;
             write(&at(CORRECTION), &train::source(&network))
@@ -122,11 +122,11 @@ fn kept() -> Result<Vec<Measurements>> {
     paths.iter().map(|path| open(path)).collect()
 }
 
-fn refit() -> Result<()> {
-    let cards = kept()?;
+fn refit(names: &[Cow<str>]) -> Result<()> {
+    let (free, cards) = (fit::places(names)?, kept()?);
     let races = Race::all(&cards, |case| !case.is_left_out())?;
     println!("fitting to {} shapes; the misfit is {:.4}", races.len(), fit::misfit(&races, &Model::FITTED));
-    let model = fit::fit(&races, &Model::FITTED, |misfit| println!("  {misfit:.4}"));
+    let model = fit::fit(&races, &Model::FITTED, &free, |misfit| println!("  {misfit:.4}"));
     write(&at(CONSTANTS), &with_values(&read(&at(CONSTANTS))?, model)?)
 }
 

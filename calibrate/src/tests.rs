@@ -36,9 +36,15 @@ fn the_fit_finds_constants_that_were_spoilt() {
     }
     let mut spoilt = Model::FITTED;
     (spoilt.launch, spoilt.tensor_rate) = (2.0 * spoilt.launch, 0.7 * spoilt.tensor_rate);
-    let [before, after] =
-        [spoilt, fit::fit(&races, &spoilt, drop)].map(|model| Score::of(&races, |race| race.estimates(&model)).error);
+    let fitted = |names: &[&str]| fit::fit(&races, &spoilt, &fit::places(names).unwrap(), drop);
+    let [before, after] = [spoilt, fitted(&[])].map(|model| Score::of(&races, |race| race.estimates(&model)).error);
     assert!(before > 0.1 && after < 0.02, "from {before} to {after}");
+
+    let mut partly = fitted(&["tensor_rate"]);
+    assert!(partly.tensor_rate > 1.2 * spoilt.tensor_rate, "{}", partly.tensor_rate);
+    partly.tensor_rate = spoilt.tensor_rate;
+    assert_eq!(partly, spoilt);
+    assert!(fit::places(&["lunch"]).unwrap_err().to_string().contains("no constant \"lunch\""));
 }
 
 #[test]
