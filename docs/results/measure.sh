@@ -37,9 +37,12 @@ sustained() { oxgemm bench --size 4096,8192 --dtype bf16 --layout nt --sustained
 fairness() { oxgemm bench --suite shapes --variant cublas --dtype f16 --out fairness.json; }
 timeline() { oxgemm timeline --out timeline && rm timeline.trace.json timeline.svg; }
 calls() { "$root/host/benches/calls.sh" "$(dirname "$(command -v oxgemm)")" >calls.new && mv calls.new calls.csv; }
+# Each card keeps a file of its own, and the table has them all.
 other() {
+    local card sum_up=(awk -f "$root/docs/results/other.awk")
     oxgemm bench --shapes "$root/docs/results/other-shapes.csv" --dtype f32,tf32,f16,bf16 --rounds 4 --csv >other.new &&
-        mv other.new other-cases.csv && awk -f "$root/docs/results/other.awk" other-cases.csv >other.new && mv other.new other.csv
+        card=$("${sum_up[@]}" other.new | awk -F, 'END { gsub(/[^A-Za-z0-9]/, "-", $1); print tolower($1) }') && [ -n "$card" ] &&
+        mv other.new "other-cases-$card.csv" && "${sum_up[@]}" other-cases-*.csv >other.new && mv other.new other.csv
 }
 counts() { "$root/docs/results/nsight-ladder.py" >counts.new && mv counts.new nsight-ladder.csv; }
 nvcc_beside() { "$root/examples/rust-cuda/benches/against-nvcc.sh" >nvcc.new && mv nvcc.new against-nvcc.csv; }

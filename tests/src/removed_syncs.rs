@@ -127,6 +127,8 @@ fn hopper() {
         "wgmma.wait_group in mainloop.rs",
         // Before a consumer borrows a stage its warps meet, which the emulator has them do in `wgmma.wait_group` already.
         "mbarrier.try_wait in epilogue.rs",
+        // It follows lanes' reads of a borrowed stage, whose refill only the PTX front end holds against them.
+        "fence.proxy.async in epilogue.rs",
         // In the lean loop nothing but products of one shape uses the sums, and the ISA orders those with no fence.
         "wgmma.fence in mainloop.rs",
     ];

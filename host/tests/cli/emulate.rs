@@ -66,3 +66,11 @@ fn both_forms_of_a_rung_count_the_same_traffic_on_their_own_lines() {
     assert_eq!(Outcome::of(Sandbox::new().command(line).env("OXGEMM_EMULATE", "ptx")).json(), ptx);
     oxgemm("--emulate sass").fails(2, "source, ptx");
 }
+
+#[test]
+fn a_stage_that_lanes_have_read_is_fenced_before_tma_refills_it() {
+    // The tile borrows a stage for its stores, and ends within a chunk.
+    let case = "hopper bf16 bf16 264x480x264 a=264,1,0 b=1,264,0 c=480,1,0 sms=1 plan=hopper_bf16_256x160";
+    let report = Outcome::of(Sandbox::new().command("selftest --json --emulate ptx --case").arg(case)).json();
+    assert_eq!([&report["passed"], &report["failed"]], [1, 0], "{report}");
+}

@@ -10,6 +10,7 @@ use kernels_gpu::gemm::hopper::{Hopper, Tile};
 use kernels_gpu::layout::{Divisor, TileOrder};
 
 use super::division::{Division, has_plain_columns};
+use super::order::Order;
 use super::{cost, goes_through_registers, is_transposed, stored};
 use crate::Card;
 use crate::ops::gemm::planner::{Bindings, Launch, Model, Partials, Place, Plan, Product, View};
@@ -81,11 +82,13 @@ impl<P: Copy> Choice<P> {
                 if product.best_only && cost::at_least(&Model::FITTED, &division) >= reach * least_us {
                     continue;
                 }
-                let division = if is_own { division.by_own(&member.tile, &product) } else { division };
-                let estimate_us = cost::microseconds(&Model::FITTED, &division, &product, card);
-                if !product.best_only || estimate_us < reach * least_us {
-                    choices.push(Self { member, product, swapped, division, estimate_us });
-                    least_us = least_us.min(estimate_us);
+                let own = is_own.then(|| division.by_own(&member.tile, &product).orders());
+                for division in own.into_iter().flatten().chain((!is_own).then_some(division)) {
+                    let estimate_us = cost::microseconds(&Model::FITTED, &division, &product, card);
+                    if !product.best_only || estimate_us < reach * least_us {
+                        choices.push(Self { member, product, swapped, division, estimate_us });
+                        least_us = least_us.min(estimate_us);
+                    }
                 }
             }
         }
@@ -113,7 +116,11 @@ impl<P: Copy> Choice<P> {
         if parts > 1 {
             label += &format!(" {} {parts}", if whole > 0 { "tail-split" } else { "split-k" });
         }
-        label
+        match self.division.order {
+            Order::Down => label,
+            Order::Across => label + " across",
+            Order::InStep => label + " in-step",
+        }
     }
 
     /// How L2 should treat A, B and C, and how many steps are worth fetching before the previous kernel has ended.
@@ -156,7 +163,7 @@ impl<P: Copy> Choice<P> {
     ) {
         let (d, c, (caching, early_steps)) = (self.division, self.product.c, self.use_of_l2(card));
         let Division { tile, layer: [high, wide], whole, parts, steps, store, stage_bytes, .. } = d;
-        let order = TileOrder::new(d.tiles[0], d.tiles[1], d.band);
+        let order = TileOrder::new(d.tiles[0], d.tiles[1], d.height());
         let schedule = Schedule {
             order,
             parts: Divisor::new(parts),
@@ -219,7 +226,7 @@ impl<P: Copy> Choice<P> {
         let reduction_us = move |model: &Model, _: &Card| cost::reduction_microseconds(model, &d, &product);
         let main_us =
             move |model: &Model, card: &Card| cost::microseconds(model, &d, &product, card) - reduction_us(model, card);
-        plan.push_modelled(launch.overlapping(), card, main_us);
+        plan.push_modelled(if d.order == Order::InStep { launch } else { launch.overlapping() }, card, main_us);
         if let Some(partials) = partials {
             plan.push_modelled(partials.launch(c, gate, card), card, reduction_us);
         }

@@ -6,6 +6,7 @@ use kernels_gpu::gemm::hopper::Tile;
 use kernels_gpu::gemm::hopper::epilogue::Store;
 
 use super::division::{Division, has_plain_columns};
+use super::order::Order;
 use super::traffic::Traffic;
 use super::{goes_through_registers, is_transposed, stored};
 use crate::ops::gemm::planner::{Model, Product};
@@ -85,7 +86,7 @@ fn limits(
         _ => model.both_shared,
     };
     let arriving = arriving * traffic.staged() * model.arriving_row;
-    let is_stacked = d.layer[0] > 1 && d.layer[1] == 1 && d.band > 2 && tile.m * tile.n <= 128 * 128;
+    let is_stacked = d.layer[0] > 1 && d.layer[1] == 1 && d.height() > 2 && tile.m * tile.n <= 128 * 128;
     move |units, parts| {
         let blocks = f64::from(units * d.blocks_per_cluster());
         let rows = (blocks + model.l2_idle_blocks) * traffic.delivered(units, parts);
@@ -182,7 +183,8 @@ pub(super) fn terms(model: &Model, d: &Division, product: &Product, card: &Card)
         _ => model.cluster_of_eight,
     };
     let alone = model.start_alone * f64::from(d.tile.consumers == 1);
-    let start = model.launch + model.first_row * traffic.staged() + clustering + alone;
+    let waiting = model.start_in_step * f64::from(d.order == Order::InStep);
+    let start = model.launch + model.first_row * traffic.staged() + clustering + alone + waiting;
     let layers = f64::from(d.layers);
     let exchange = if d.layers > 1 {
         model.exchange + model.exchange_layer * layers + model.exchange_copy * area * (1.0 - 1.0 / layers)

@@ -4,6 +4,7 @@ use kernels_gpu::gemm::hopper::Tile;
 use kernels_gpu::gemm::hopper::epilogue::Store;
 use kernels_gpu::layout::swizzle::ROW;
 
+use super::order::Order;
 use super::stored;
 use crate::ops::gemm::planner::Product;
 use crate::{Card, DType};
@@ -27,8 +28,9 @@ pub(super) struct Division {
     pub tiles: [u32; 2],
     /// Clusters that run at once.
     pub slots: u32,
-    /// The height of the bands in which tiles are taken.
+    /// The height of the bands that make a wave square.
     pub band: u32,
+    pub order: Order,
     /// Tiles whose sums aren't cut.
     pub whole: u32,
     /// Parts of each other tile.
@@ -161,6 +163,7 @@ impl Division {
             tiles,
             slots,
             band,
+            order: Order::Down,
             whole,
             parts: 1,
             steps,

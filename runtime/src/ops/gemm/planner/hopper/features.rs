@@ -4,12 +4,13 @@ use kernels_gpu::gemm::hopper::epilogue::Store;
 use kernels_gpu::layout::swizzle::ROW;
 
 use super::division::Division;
+use super::order::Order;
 use super::{cost, goes_through_registers, is_transposed, stored};
 use crate::Card;
 use crate::ops::gemm::planner::{Model, Place, Product};
 
 /// How many there are.
-pub const COUNT: usize = 77;
+pub const COUNT: usize = 81;
 
 /// Ratios, logarithms, and truths as 0 or 1.
 pub type Features = [f32; COUNT];
@@ -88,7 +89,10 @@ pub(super) fn of(d: &Division, packing_us: f64, product: &Product, card: &Card) 
         ]
     };
     let shares = limits.map(|limit| limit / tightest).into_iter().chain(terms.times.map(|us| us / terms.total));
-    let mut all = shares.chain(whole).chain(loads).chain(facts.map(f64::from)).chain(operand(0)).chain(operand(1));
+    let last_band = f64::from((d.tiles[0] - 1) % d.height() + 1) / f64::from(d.height());
+    let order = [f64::from(d.order == Order::Across), f64::from(d.order == Order::InStep), log(d.height()), last_band];
+    let all = shares.chain(whole).chain(loads).chain(facts.map(f64::from)).chain(operand(0)).chain(operand(1));
+    let mut all = all.chain(order);
     let features = std::array::from_fn(|_| all.next().expect("there are so many") as f32);
     assert!(all.next().is_none(), "COUNT is too small");
     features

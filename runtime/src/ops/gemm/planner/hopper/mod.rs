@@ -5,6 +5,7 @@ mod correction;
 mod cost;
 mod division;
 mod features;
+mod order;
 mod other;
 mod split;
 mod thin;

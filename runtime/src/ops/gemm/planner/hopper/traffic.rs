@@ -5,6 +5,7 @@ use kernels_gpu::layout::swizzle::ROW;
 
 use super::cost::slowest;
 use super::division::{Division, has_plain_columns};
+use super::order::Order;
 use super::stored;
 use crate::Card;
 use crate::ops::gemm::planner::{Model, Product};
@@ -103,9 +104,13 @@ impl<'a> Traffic<'a> {
         let ([high, wide], units, parts) = (self.d.tiles.map(f64::from), f64::from(units), f64::from(parts));
         let (tiles, neighbours) = ((units / parts).max(1.0), (units / self.model.l2_groups - 1.0).max(0.0));
         let down = high.min(tiles).min(f64::from(self.d.band).max(tiles / wide));
-        let delivered = |(loads, different): (&Loads, f64)| {
-            let meeting = self.model.l2_meeting * neighbours / (different * parts);
-            let merged = self.model.l2_merged * meeting / (1.0 + meeting);
+        let delivered = |(side, different): (usize, f64)| {
+            let (loads, next) = (&self.loads[side], f64::from(side == 0 && self.d.order == Order::Across));
+            let meeting = (self.model.l2_meeting * neighbours / different + self.model.l2_across * next) / parts;
+            let merged = match self.d.order {
+                Order::InStep => self.model.l2_in_step.min(1.0) * (1.0 - 1.0 / self.d.sharers_in_step()[side]),
+                _ => self.model.l2_merged * meeting / (1.0 + meeting),
+            };
             // The blocks that need a row share the cost of fetching it.
             let filled = self.model.l2_filled * loads.asked * different / tiles;
             filled
@@ -113,7 +118,7 @@ impl<'a> Traffic<'a> {
                     * loads.lines
                     * (1.0 - merged * if loads.is_multicast { self.model.l2_multicasts_meeting } else { 1.0 })
         };
-        self.loads.iter().zip([down, (tiles / down).max(1.0)]).map(delivered).sum()
+        [down, (tiles / down).max(1.0)].into_iter().enumerate().map(delivered).sum()
     }
 
     /// The whole product's time if memory were the only limit.
