@@ -40,7 +40,7 @@ const CORRECTION: &str = "../runtime/src/ops/gemm/planner/hopper/correction.in";
 /// The report, as the docs show it.
 const REPORT: &str = "../docs/results/cost-model.csv";
 
-const TRAINING_STEPS: u32 = 10_000;
+const TRAINING_STEPS: u32 = 25_000;
 
 fn main() -> Result<()> {
     let args: Vec<_> = std::env::args_os().skip(1).collect();

@@ -36,7 +36,7 @@ const OUTLIER: f64 = 0.02;
 
 /// What the square of an estimate's shortfall counts for besides. A plan that is taken for fast gets chosen, so a kind
 /// whose times are erratic should be judged by its bad ones.
-const HOPEFUL: f64 = 30.0;
+const HOPEFUL: f64 = 60.0;
 
 /// What the chosen plan's loss counts for beside the errors: for other shapes, and for those of the suite.
 const LOSS: [f64; 2] = [0.4, 3.0];

@@ -74,3 +74,15 @@ fn a_stage_that_lanes_have_read_is_fenced_before_tma_refills_it() {
     let report = Outcome::of(Sandbox::new().command("selftest --json --emulate ptx --case").arg(case)).json();
     assert_eq!([&report["passed"], &report["failed"]], [1, 0], "{report}");
 }
+
+#[test]
+fn each_order_of_tiles_and_parts_gives_the_product() {
+    let plans = ["in-step", "across", "split-k 6", "split-k 6 in-step", "cluster 2x1 split-k 6 across"];
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("selftest --json");
+    for (plan, shape) in plans.into_iter().zip(["776x456x520"; 2].into_iter().chain(["200x296x1100"; 3])) {
+        command.arg(format!("--case=hopper bf16 bf16 {shape} plan=hopper_bf16_64x64 {plan}"));
+    }
+    let report = Outcome::of(&mut command).json();
+    assert_eq!([&report["passed"], &report["failed"]], [plans.len(), 0], "{report}");
+}

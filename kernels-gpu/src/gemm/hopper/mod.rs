@@ -122,7 +122,7 @@ fn hopper<B: Build>(p: &Hopper, build: B) {
         let (tile, consumer) = (build.tile(), warp / 4);
         let mut epilogue = Epilogue::new(p, build, warp);
         let mut sums: Sums = [[0.0; _]; 2];
-        let (mut index, mut count, mut borrowed) = (p.schedule.first(), 0, ring);
+        let (mut index, mut count, mut borrowed) = (p.schedule.first_of(build), 0, ring);
         // Up to this unit there is a short way from each to the next.
         let usual = if epilogue.has_shortcuts() {
             thread::opaque(p.schedule.whole * u32::from(epilogue.can_hold_as_it_is()))

@@ -14,7 +14,8 @@ use crate::layout::swizzle::ROW;
 
 impl Tile {
     /// How many of its columns a kernel of the family can leave out, eight at a time. With 64 or fewer, the assembler
-    /// would then wait for each `wgmma` before it starts the next.
+    /// would then wait for each `wgmma` before it starts the next. The small tile in turns serves short sums in many
+    /// waves, which gain little by it.
     #[doc(hidden)]
     pub const fn most_left_out(&self, input: DType) -> u32 {
         let is_wide = self.n > if self.take_turns { 128 } else { 64 };

@@ -123,7 +123,7 @@ pub(super) fn produce<B: Build>(p: &Hopper, side: u32, mut ring: Ring<B>, pieces
         Hopper::tensor(side as usize).prefetch_map();
     }
     // The first load waits for all of this, so it is done while the cluster meets.
-    let (mut index, mut backwards, [down, across]) = (schedule.first(), false, schedule.seat());
+    let (mut index, mut backwards, [down, across]) = (schedule.first_of(ring.build), false, schedule.seat());
     let ranks = (sharers << (schedule.rank() - pick(side, [across * schedule.sides()[0], down]))) as u16;
     let mut share = Share::new(p, ring.build, side, index);
     if warp::elect_one() {

@@ -78,7 +78,7 @@ impl Tile {
     }
 
     /// Whether a consumer stages its stores where its rows of A lay in the tile's last step. Buffers of their own would
-    /// leave room for only three stages.
+    /// leave room for only three stages. Consumers that take turns have smaller stages, which the other one needs.
     #[doc(hidden)]
     pub const fn borrows_stage(&self) -> bool {
         self.sums() > 128 && !self.take_turns

@@ -1,6 +1,6 @@
 //! From a warp's sums to its 16 rows of one of many Cs.
 //!
-//! As in `epilogue`, a 16-bit tile is held in registers, and goes out a chunk per step while the next is computed. What
+//! As in `epilogue`, a 16-bit tile is held in registers, and goes out a chunk at a time while the next is computed. What
 //! is new is that the rows may end anywhere, where a group does and no map knows it.
 
 use super::Batch;

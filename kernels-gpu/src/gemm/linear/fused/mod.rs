@@ -92,7 +92,7 @@ impl Form {
     /// Whether the sums leave too few registers for the epilogue, until 32 of them have gone to shared memory.
     #[inline(always)]
     pub const fn parks(tile: Tile) -> bool {
-        tile.borrows_stage()
+        tile.slices() as u32 * tile.n / 2 > 128
     }
 
     /// The matrices that share the tile's rows, and its columns.
@@ -178,6 +178,7 @@ const PREFETCH_STEPS: u32 = 8;
 /// The kernel for an epilogue, a type and a tile.
 #[inline]
 pub fn fused<E: Epilogue, C: Config, const GATED: bool>(p: &Fused, config: C) {
+    const { assert!(!C::TILE.borrows_stage(), "nothing here gives a borrowed stage back") };
     #[cfg(target_arch = "nvptx64")]
     let build = Paired::<_, GATED> { build: build::of(config) };
     #[cfg(not(target_arch = "nvptx64"))]
@@ -210,15 +211,12 @@ fn run<'a, B: Pair, S: Store>(fused: &'a Fused, build: B, store: impl Fn(&'a Fus
             }
             // Early enough to arrive, and late enough to stay. Small tiles have no time for that in their later steps.
             let due = if tile.n > 128 { unit.steps.saturating_sub(PREFETCH_STEPS) } else { 0 };
-            let last = mainloop::multiply(p, &mut ring, consumer, unit.steps, &mut sums, |step| {
+            mainloop::multiply(p, &mut ring, consumer, unit.steps, &mut sums, |step| {
                 if step == due {
                     store.prefetch();
                 }
                 step >= due
             });
-            if tile.borrows_stage() {
-                last.release(p);
-            }
             store.meet();
             if exchange::gather(p, build, warp, &mut sums[0]) {
                 store.end(&mut sums);

@@ -109,9 +109,9 @@ super::model::constants! {
     /// What is left of that for multicasts.
     l2_multicasts_meeting = 0.2359, "share";
     /// The requests for A that meet besides if tiles are taken along rows.
-    l2_across = 0.3033, "requests";
+    l2_across = 0.08089, "requests";
     /// Of the requests that a group of SMs repeats, those that meet if the blocks start together.
-    l2_in_step = 0.8495, "share";
+    l2_in_step = 0.8036, "share";
     /// With one block above the other in bands of three or more clusters, small tiles load slower.
     stacked = 1.098, "×";
 
@@ -171,7 +171,7 @@ super::model::constants! {
     /// The extra if there is one consumer, whose four warps make all barriers and stores.
     start_alone = 0.04469, "µs";
     /// The extra if the launch waits until the kernel before has ended.
-    start_in_step = 1.231, "µs";
+    start_in_step = 0.9465, "µs";
     /// The extra for a cluster of up to four blocks.
     cluster = 0.07408, "µs";
     /// The same for eight.

@@ -82,7 +82,7 @@ impl<P: Copy> Choice<P> {
                 if product.best_only && cost::at_least(&Model::FITTED, &division) >= reach * least_us {
                     continue;
                 }
-                let own = is_own.then(|| division.by_own(&member.tile, &product).orders());
+                let own = is_own.then(|| division.by_own(&member.tile, &product).orders(&product, reach > 1.0));
                 for division in own.into_iter().flatten().chain((!is_own).then_some(division)) {
                     let estimate_us = cost::microseconds(&Model::FITTED, &division, &product, card);
                     if !product.best_only || estimate_us < reach * least_us {
@@ -193,7 +193,7 @@ impl<P: Copy> Choice<P> {
             Operand { box_rows, .. } => rows % box_rows,
         });
         let stages = Divisor::new(d.stages(card));
-        let launch = Launch::try_new(self.member.kernel, [d.blocks(), 1, 1], move |bindings| {
+        let launch = Launch::try_new(self.member.kernel, d.grid(), move |bindings| {
             let map =
                 |view: View, rows| if rows > 0 { view.tensor_map(rows, bindings) } else { Ok(TensorMap::default()) };
             let ([(a, _), (b, _)], c_rows) = (operands, if store == Store::Plain { 0 } else { 16 });

@@ -208,7 +208,7 @@ impl Division {
         self.units().min(self.slots)
     }
 
-    /// The grid.
+    /// All of the grid.
     pub fn blocks(&self) -> u32 {
         self.clusters() * self.blocks_per_cluster()
     }

@@ -1,10 +1,14 @@
 //! Which tiles a launch's neighbouring blocks take.
 //!
-//! With a few hundred tokens, L2 can't deliver every block's loads. But it answers only once if several SMs of one group
-//! ask for a row at about the same time, so blocks in a group should need the same rows. The card decides where a block
-//! runs, and no result depends on that.
+//! With a few hundred tokens, L2 can't deliver every block's loads. But one answer serves all SMs of a group (a GPC)
+//! that ask for a row at about the same time, so blocks in a group should need the same rows. The card decides where a
+//! block runs, and no result depends on that.
+
+use kernels_gpu::layout::swizzle::ROW;
 
 use super::division::Division;
+use super::stored;
+use crate::ops::gemm::planner::Product;
 
 /// The SMs in most groups.
 const GROUP: f64 = 16.0;
@@ -22,16 +26,41 @@ pub(super) enum Order {
 }
 
 impl Division {
-    /// The orders that are worth weighing for a kernel of the `hopper` family itself.
-    pub fn orders(self) -> impl Iterator<Item = Self> {
+    /// The orders that are worth weighing for a kernel of the `hopper` family itself. The formulas alone can't tell when
+    /// waiting pays, so that is offered only if they are corrected.
+    pub fn orders(self, product: &Product, is_corrected: bool) -> impl Iterator<Item = Self> {
         let ([high, wide], [down, across]) = (self.layer, self.tiles);
         // Multicasts seldom merge. Loads of an operand that has few tiles often do, wherever the blocks run.
         let shares_a = wide == 1 && across > 1 && down > 1 && (high > 1 || down > across) && self.has_short_rows();
         let overlapping = Self { order: if shares_a { Order::Across } else { Order::Down }, ..self };
+        let in_step = (is_corrected && self.may_gain_in_step(product)).then_some(Self { order: Order::InStep, ..self });
+        [overlapping].into_iter().chain(in_step).filter(|d| !d.wastes_power())
+    }
+
+    fn may_gain_in_step(&self, product: &Product) -> bool {
+        let ([a, b], [down, across]) = (stored(product), self.tiles);
+        let is_cut_evenly = self.parts == 1 || (self.whole == 0 && self.units() <= self.slots);
+        let has_patches = self.blocks_per_cluster() == 1 && is_cut_evenly && down > 1 && across > 1;
         // Larger tiles load too little to gain, and shorter products lose more by waiting.
-        let loads_much = self.tile.m * self.tile.n <= 128 * 192 && self.steps >= 8 && 2 * self.whole > self.slots;
-        let has_patches = self.blocks_per_cluster() == 1 && self.parts == 1 && down > 1 && across > 1;
-        [overlapping].into_iter().chain((loads_much && has_patches).then_some(Self { order: Order::InStep, ..self }))
+        let loads_much = self.tile.m * self.tile.n <= 128 * 192 && self.steps >= 8 && 2 * self.units() > self.slots;
+        // Loads that straddle cache lines are too slow without multicasts.
+        let has_whole_slabs = !b.1 || self.tile.n.is_multiple_of(b.0.box_width());
+        let has_whole_lines = [a, b].iter().all(|(view, _)| view.row_bytes().is_multiple_of(ROW.into()));
+        has_patches && loads_much && has_whole_slabs && has_whole_lines
+    }
+
+    /// In step, the grid has a row for each part of k, so that a group has the same part of different tiles.
+    pub fn grid(&self) -> [u32; 3] {
+        let rows = if self.order == Order::InStep { self.parts } else { 1 };
+        [self.blocks() / rows, rows, 1]
+    }
+
+    /// A long product is limited by power, and pairs of blocks that share their loads take less.
+    fn wastes_power(&self) -> bool {
+        let [down, across] = self.tiles.map(u64::from);
+        let waves = |rows: u64| (rows * across).div_ceil(self.slots.into());
+        let is_long = self.tile.m * self.tile.n >= 128 * 256 && self.steps >= 32 && waves(down) > 3;
+        is_long && self.blocks_per_cluster() == 1 && down > 1 && waves(down.next_multiple_of(2)) == waves(down)
     }
 
     /// Whether a wave of whole rows is about as square as one of bands.
@@ -79,9 +108,11 @@ fn only_launches_that_are_in_step_wait_and_every_plan_has_its_own_label() {
     }
     let labels: std::collections::HashSet<_> = all.iter().map(|plan| &plan.label["hopper_bf16_".len()..]).collect();
     assert_eq!(labels.len(), all.len());
+    assert!(!labels.contains("128x96 in-step"), "its slabs of B start within cache lines");
     for label in ["128x96", "128x96 swapped across", "128x96 swapped in-step", "128x96 swapped cluster 1x2"] {
         assert!(labels.contains(label), "{label}");
     }
+    assert!(!plans([456, 3072, 12296]).iter().any(|plan| plan.label.ends_with("in-step")));
     // One row of tiles has only one order.
     assert!(!plans([8, 3072, 12288]).iter().any(|plan| plan.label.ends_with("across") || plan.label.ends_with("step")));
 }
