@@ -37,18 +37,23 @@ sustained() { oxgemm bench --size 4096,8192 --dtype bf16 --layout nt --sustained
 fairness() { oxgemm bench --suite shapes --variant cublas --dtype f16 --out fairness.json; }
 timeline() { oxgemm timeline --out timeline && rm timeline.trace.json timeline.svg; }
 calls() { "$root/host/benches/calls.sh" "$(dirname "$(command -v oxgemm)")" >calls.new && mv calls.new calls.csv; }
-# Each card keeps a file of its own, and the table has them all.
+sum_up() { awk -f "$root/docs/results/other.awk" "$@"; }
+# Each card keeps a file of its own, and `docs` makes one table of them all.
 other() {
-    local card sum_up=(awk -f "$root/docs/results/other.awk")
+    local card
     oxgemm bench --shapes "$root/docs/results/other-shapes.csv" --dtype f32,tf32,f16,bf16 --rounds 4 --csv >other.new &&
-        card=$("${sum_up[@]}" other.new | awk -F, 'END { gsub(/[^A-Za-z0-9]/, "-", $1); print tolower($1) }') && [ -n "$card" ] &&
-        mv other.new "other-cases-$card.csv" && "${sum_up[@]}" other-cases-*.csv >other.new && mv other.new other.csv
+        card=$(sum_up other.new | awk -F, 'END { gsub(/[^A-Za-z0-9]/, "-", $1); print tolower($1) }') && [ -n "$card" ] &&
+        mv other.new "other-cases-$card.csv"
 }
 counts() { "$root/docs/results/nsight-ladder.py" >counts.new && mv counts.new nsight-ladder.csv; }
 nvcc_beside() { "$root/examples/rust-cuda/benches/against-nvcc.sh" >nvcc.new && mv nvcc.new against-nvcc.csv; }
 maths() { OXGEMM_MATHS_TABLE=$PWD/maths.csv cargo test --manifest-path "$root/rust-cuda/tests/Cargo.toml" each_function; }
 peers() { python -m oxgemm.bench --out peers.json; }
-docs() { oxgemm report ./*.json --update "$root"/*.md "$root"/docs/*.md; }
+docs() {
+    local cases=(other-cases-*.csv)
+    if [ ${#cases[@]} -gt 0 ]; then sum_up "${cases[@]}" >other.new && mv other.new other.csv || return; fi
+    oxgemm report ./*.json --update "$root"/*.md "$root"/docs/*.md
+}
 
 measuring=(ladder suite split accuracy primitives profile attention sweep sustained fairness timeline calls counts nvcc_beside maths other peers)
 root=$(cd "$(dirname "$0")/../.." && pwd)
