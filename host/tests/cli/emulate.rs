@@ -80,7 +80,9 @@ fn each_order_of_tiles_and_parts_gives_the_product() {
     let plans = ["in-step", "across", "split-k 6", "split-k 6 in-step", "cluster 2x1 split-k 6 across"];
     let sandbox = Sandbox::new();
     let mut command = sandbox.command("selftest --json");
-    for (plan, shape) in plans.into_iter().zip(["776x456x520"; 2].into_iter().chain(["200x296x1100"; 3])) {
+    // Blocks start in step only if the operands' rows start on cache lines.
+    let (whole, parts) = ("776x456x520 a=576,1,0 b=512,1,0 c=456,1,0", "200x296x1100 a=1152,1,0 b=320,1,0 c=296,1,0");
+    for (plan, shape) in plans.into_iter().zip([whole, whole, parts, parts, parts]) {
         command.arg(format!("--case=hopper bf16 bf16 {shape} plan=hopper_bf16_64x64 {plan}"));
     }
     let report = Outcome::of(&mut command).json();
