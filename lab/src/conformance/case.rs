@@ -28,6 +28,8 @@ pub enum Padding {
     Aligned,
     /// The same, but the matrix starts one element past a boundary.
     Shifted,
+    /// At least one element, and lines start on 128-byte boundaries.
+    CacheLines,
     /// Lines are an odd number of elements apart.
     Odd,
 }
@@ -38,6 +40,7 @@ impl Placement {
         let stride = match padding {
             Padding::None => line.max(1),
             Padding::Aligned | Padding::Shifted => (line + 1).next_multiple_of(8),
+            Padding::CacheLines => (line + 1).next_multiple_of(64),
             Padding::Odd => (line + 1) | 1,
         };
         let (row_stride, col_stride) = if transposed { (1, stride) } else { (stride, 1) };

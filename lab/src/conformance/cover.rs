@@ -45,7 +45,7 @@ fn probes(subject: Subject) -> impl Iterator<Item = Case> {
             Layout::ALL.map(|layout| Case { sms, ..Case::new(subject, shape, layout, padding).scaled(alpha, beta) })
         })
     });
-    usual.chain(narrow_probes(subject))
+    usual.chain(narrow_probes(subject)).chain(in_step_probes(subject))
 }
 
 /// Each width that `hopper`'s 16-bit tiles reach by leaving out columns has instructions of its own, for both layouts of
@@ -57,6 +57,13 @@ fn narrow_probes(subject: Subject) -> impl Iterator<Item = Case> {
         [(along_n, Layout::Nt), (along_n, Layout::Tt), (along_m, Layout::Nt), (along_m, Layout::Nn)]
             .map(|(shape, layout)| Case { sms: Some(2), ..Case::new(subject, shape, layout, Padding::Aligned) })
     })
+}
+
+/// `hopper` starts blocks in step only if they fill half of a whole card, and its operands' rows start on cache lines.
+/// The first shape does that with small tiles, whole and in parts, and the second with the larger ones.
+fn in_step_probes(subject: Subject) -> impl Iterator<Item = Case> {
+    let shapes = [[136, 392, 456], [264, 392, 1100]].into_iter().filter(move |_| subject.variant == Variant::Hopper);
+    shapes.flat_map(move |shape| Layout::ALL.map(|layout| Case::new(subject, shape, layout, Padding::CacheLines)))
 }
 
 /// In how many ways each kernel is tried.

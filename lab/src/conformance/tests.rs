@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use cpu_ref::{Element, Product, View};
-use runtime::Card;
+use runtime::ops::gemm::Variant;
+use runtime::{Card, DType};
 
-use super::case::Subject;
+use super::case::{Padding, Subject};
 use super::cover::{Cover, Ways};
 use super::guarded::Guarded;
 use super::random::Dice;
 use super::trial::Inputs;
 use super::*;
 use crate::named::Named;
-use crate::spec::Layout;
+use crate::spec::{Layout, output_of};
 
 /// The subjects and cases of a quick run.
 static QUICK: LazyLock<(Vec<Subject>, Vec<Case>)> = LazyLock::new(|| {
@@ -55,7 +56,7 @@ fn the_quick_cases_reach_whatever_the_planner_can_choose() {
 
 #[test]
 fn a_gpu_tries_every_width_of_every_tile_swapped_and_not() {
-    let (variant, dtype) = (runtime::ops::gemm::Variant::Hopper, runtime::DType::Bf16);
+    let (variant, dtype) = (Variant::Hopper, DType::Bf16);
     let cases = Cover::new(Ways::Pairs).cases(Subject { variant, dtype, out_dtype: dtype }, &Card::default());
     let labels: Vec<_> = cases.into_iter().filter_map(|case| case.plan).collect();
     for member in kernels_gpu::gemm::hopper::family::FAMILY.iter().filter(|member| member.dtype == dtype) {
@@ -64,6 +65,24 @@ fn a_gpu_tries_every_width_of_every_tile_swapped_and_not() {
             let sides = labels.iter().filter(|label| label.starts_with(&start)).map(|label| label.contains("swapped"));
             assert_eq!(sides.collect::<BTreeSet<_>>().len(), 2, "{start}");
         }
+    }
+}
+
+#[test]
+fn blocks_start_in_step_in_a_quick_run_and_on_a_gpu_in_every_kernel_that_can() {
+    let in_step = |case: &Case| case.plan.clone().filter(|label| label.ends_with("in-step"));
+    let ways = QUICK.1.iter().filter_map(in_step).map(|label| ["swapped", "split-k"].map(|way| label.contains(way)));
+    assert_eq!(ways.collect::<BTreeSet<_>>().len(), 4);
+
+    let (card, variant) = (Card::default(), Variant::Hopper);
+    let kernel = |label: String| label.split(' ').next().unwrap().to_owned();
+    for dtype in [DType::Bf16, DType::Tf32] {
+        let subject = Subject { variant, dtype, out_dtype: output_of(dtype) };
+        let tried: BTreeSet<_> =
+            Cover::new(Ways::Pairs).cases(subject, &card).iter().filter_map(in_step).map(kernel).collect();
+        let plans = Case::new(subject, [1000, 3072, 8192], Layout::Nt, Padding::None).candidates(&card).unwrap();
+        let offered = plans.into_iter().map(|plan| plan.label).filter(|label| label.ends_with("in-step")).map(kernel);
+        assert_eq!(tried, offered.collect());
     }
 }
 
