@@ -51,7 +51,7 @@ impl Tile {
     }
 
     /// Sums in each consumer thread's registers.
-    const fn sums(&self) -> u32 {
+    pub(in crate::gemm) const fn sums(&self) -> u32 {
         self.slices() as u32 * self.n / 2 * self.pieces
     }
 

@@ -92,7 +92,7 @@ impl Form {
     /// Whether the sums leave too few registers for the epilogue, until 32 of them have gone to shared memory.
     #[inline(always)]
     pub const fn parks(tile: Tile) -> bool {
-        tile.slices() as u32 * tile.n / 2 > 128
+        tile.sums() > 128
     }
 
     /// The matrices that share the tile's rows, and its columns.
