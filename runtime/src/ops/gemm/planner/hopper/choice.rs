@@ -82,13 +82,17 @@ impl<P: Copy> Choice<P> {
                 if product.best_only && cost::at_least(&Model::FITTED, &division) >= reach * least_us {
                     continue;
                 }
-                let own = is_own.then(|| division.by_own(&member.tile, &product).orders(&product, reach > 1.0));
-                for division in own.into_iter().flatten().chain((!is_own).then_some(division)) {
+                let mut weigh = |division: Division| {
                     let estimate_us = cost::microseconds(&Model::FITTED, &division, &product, card);
                     if !product.best_only || estimate_us < reach * least_us {
                         choices.push(Self { member, product, swapped, division, estimate_us });
                         least_us = least_us.min(estimate_us);
                     }
+                };
+                if is_own {
+                    division.by_own(&member.tile, &product).orders(&product, reach > 1.0).for_each(weigh);
+                } else {
+                    weigh(division);
                 }
             }
         }
