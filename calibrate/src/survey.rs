@@ -41,7 +41,7 @@ fn contenders(mut plans: Vec<Plan>, label: &str, (most, reach): Field) -> Vec<Pl
     plans.retain(|plan| plan.label.contains(label));
     let (mut uses, least_us) = (HashMap::new(), plans.first().map_or(0.0, |plan| plan.estimate_us));
     let handicapped = plans.into_iter().enumerate().map(|(rank, plan)| {
-        let ways = ["swapped", "in-step"].map(|way| plan.label.contains(way));
+        let ways = ["swapped", "in-step", "realigned"].map(|way| plan.label.contains(way));
         let kernel = (plan.main_kernel().map(|kernel| kernel.name), ways);
         let earlier = *uses.entry(kernel).and_modify(|count| *count += 1.0).or_insert(0.0);
         (if rank < 4 { 0.0 } else { plan.estimate_us * (1.0 + 0.012 * earlier) }, plan)

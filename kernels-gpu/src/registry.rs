@@ -40,6 +40,7 @@ static ROWS: Rows = &[
     family!(split::thin::FAMILY),
     // Small and thin products.
     family!(gemm::simt::TILINGS),
+    family!(gemm::short::TILINGS),
     family!(gemm::gemv::DOWN_COLUMNS),
     family!(gemm::gemv::DOWN_COLUMNS_F32),
     family!(gemm::gemv::ALONG_ROWS),

@@ -20,6 +20,8 @@ pub mod pack;
 pub mod reduce;
 pub mod register_tiled;
 pub mod scale;
+#[doc(hidden)]
+pub mod short;
 pub mod simt;
 mod slabs;
 pub mod split;

@@ -1,6 +1,7 @@
 //! Copies an operand whose layout, alignment or type an instruction can't take into one that it can.
 
 mod kernels;
+mod realign;
 
 pub use self::kernels::*;
 use super::Matrix;

@@ -76,6 +76,18 @@ impl<const ROWS: usize, const COLS: usize> WarpTile<ROWS, COLS> {
         }
     }
 
+    /// Visits each four sums that lie side by side, with the first one's row and column in the block's tile.
+    #[inline]
+    pub fn for_each_four(&self, visit: impl Fn([u32; 2], [f32; 4])) {
+        let [top, left] = from_fn(|side| self.corner[side] + self.lane[side]);
+        for i in 0..ROWS {
+            for j in 0..COLS / 4 {
+                let place = [top + (i / 4 * 16 + i % 4) as u32, left + 32 * j as u32];
+                visit(place, from_fn(|e| self.sums[i][4 * j + e]));
+            }
+        }
+    }
+
     /// Stores the sums into the block's tile of C. The whole block calls this.
     #[inline]
     pub fn store(&self, c: &Output) {

@@ -70,6 +70,9 @@ pub unsafe fn store_global<T: Copy>(address: u64, value: T) {
     write_global(address, unsafe { bytes_of(&value) });
 }
 
+/// `st.global.cs`, which differs only in how long caches keep the bytes.
+pub use self::store_global as store_streaming;
+
 /// `st.shared`
 ///
 /// # Safety

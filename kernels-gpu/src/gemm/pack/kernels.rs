@@ -1,5 +1,6 @@
 //! The copies that only change an operand's layout or type.
 
+use super::realign::realign;
 use super::{Pack, needs, straight, turned};
 use crate::device::float::{Bf16, Element, F16, Tf32};
 use crate::{KernelInfo, kernel};
@@ -42,6 +43,8 @@ packers! {
     HALVES = |p| straight::<F16, 2, false>(p, converted::<_, F16, _>), "pack_16", 70, false;
     /// The same, in a launch that overlaps.
     HALVES_SM90 = |p| straight::<F16, 2, true>(p, converted::<_, F16, _>), "pack_16_sm90", 90, false;
+    /// The same, and faster, for rows that start and end at multiples of 16 bytes.
+    REALIGN = realign, "realign_16", 90, false;
     /// Widens bf16 to f32, for cards whose tensor cores lack it.
     WIDEN = |p| straight::<Bf16, 2, false>(p, converted::<_, f32, _>), "pack_bf16_to_f32", 70, false;
     /// Rounds to tf32.

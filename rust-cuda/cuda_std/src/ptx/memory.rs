@@ -77,6 +77,8 @@ macro_rules! store {
 store! {
     /// Writes global memory.
     store_global(u64, reg64) = "st.global";
+    /// The same, for what isn't needed again soon: L2 drops it first.
+    store_streaming(u64, reg64) = "st.global.cs";
     /// Writes shared memory.
     store_shared(u32, reg32) = "st.shared";
 }

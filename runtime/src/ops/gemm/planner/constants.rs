@@ -239,6 +239,10 @@ super::model::constants! {
     pack = 5.038, "µs";
     /// What a byte of that counts for. Some of the copy is still in L2 when it is used.
     packed = 0.8882, "bytes";
+    /// The least time of one that only moves rows to the starts of cache lines.
+    realign = 1.5, "µs";
+    /// What a byte of that counts for.
+    realigned = 0.6, "bytes";
     /// What a byte of partial sums counts for, written and read, after a kernel of another family.
     partials = 1.361, "bytes";
     /// Cutting an operand of `split` whose lines are rows that fit in a block's registers.
@@ -284,6 +288,29 @@ super::model::constants! {
     simt_16x128 = 0.3784, "share";
     /// Its time to start and to store.
     simt_16x128_block = 1.743, "µs";
+
+    // The kernels for short sums.
+
+    /// The least time for a turn of the main loop.
+    short_turn = 0.2, "µs";
+    /// Of the places that an SM's last wave leaves empty, what counts as full.
+    short_last_wave = 0.1, "share";
+    /// What a byte counts for.
+    short_byte = 1.04, "bytes";
+    /// What is saved of a short kernel's cost.
+    short_overlap = 0.5, "µs";
+    /// What rounding to tf32 adds to the main loop.
+    short_rounding = 0.1, "share";
+    /// The same for each operand that is transposed.
+    short_transposing = 0.05, "share";
+    /// Of the f32 peak, what the 64×128 tile's main loop reaches.
+    short_64x128 = 0.75, "share";
+    /// Its time to start and to store.
+    short_64x128_block = 1.8, "µs";
+    /// Of the f32 peak, what the 32×64 tile's main loop reaches.
+    short_32x64 = 0.6, "share";
+    /// Its time to start and to store.
+    short_32x64_block = 1.0, "µs";
 
     // The matrix-vector kernels. Most of their instructions widen or round the elements.
 

@@ -8,6 +8,7 @@ pub(super) mod ladder;
 mod model;
 pub(super) mod passes;
 mod problem;
+mod short;
 pub(super) mod simt;
 mod view;
 

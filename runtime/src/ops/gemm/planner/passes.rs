@@ -82,6 +82,11 @@ impl Plan {
         self.pack_as_stored(view, kernel, view.dtype, card)
     }
 
+    /// A copy of a 16-bit operand in which rows start on cache lines. It has aligned rows or columns, of whole vectors.
+    pub(super) fn realigned(&mut self, view: View, card: &Card) -> View {
+        self.pack_as_stored(view, &pack::REALIGN, view.dtype, card)
+    }
+
     /// A copy of a tf32 operand, rounded, with aligned rows.
     pub fn tf32_rows(&mut self, view: View, card: &Card) -> View {
         let kernel = match (view.is_by_rows(), card.has(90)) {
@@ -130,8 +135,11 @@ impl Plan {
             across,
         });
         let bytes = from.bytes() + f64::from(pieces) * to.bytes();
+        let takes_vectors = kernel.info.name == pack::REALIGN.info.name;
         self.push_modelled(launch.overlapping().in_role(Role::Prepare), card, move |model, card| {
-            model.pack + model.packed * card.transfer_us(bytes)
+            let [least, byte] =
+                if takes_vectors { [model.realign, model.realigned] } else { [model.pack, model.packed] };
+            least + byte * card.transfer_us(bytes)
         });
         to
     }

@@ -14,6 +14,7 @@ use crate::{Card, DType};
 /// Every such plan. At least one needs no scratch memory.
 pub(crate) fn plans(product: &Product, card: &Card) -> Vec<Plan> {
     let mut plans = matrix_vector(product, card);
+    plans.extend(super::short::plans(product, card));
     match (product.a.dtype, card.has(80)) {
         (DType::F32, true) => {
             plans.extend(choices(product, card).map(|choice| choice.plan()));

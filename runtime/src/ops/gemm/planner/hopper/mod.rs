@@ -1,6 +1,7 @@
 //! Plans for the kernels that use Hopper's tensor cores: `wgmma`, `hopper` and `split`.
 
 mod choice;
+mod copies;
 mod correction;
 mod cost;
 mod division;
@@ -17,6 +18,7 @@ use kernels_gpu::gemm::wgmma::{BOX, TILE, WGMMA_BF16, WGMMA_F16, Wgmma};
 use kernels_gpu::layout::TileOrder;
 
 use self::choice::Choice;
+use self::copies::Copies;
 use self::correction::Corrected;
 pub use self::correction::Correction;
 pub(crate) use self::other::plans_of_member;
@@ -24,16 +26,6 @@ pub(crate) use self::split::split;
 use self::thin::thin;
 use super::{Launch, Plan, Product, View};
 use crate::{Card, DType};
-
-/// Packs the operands that TMA and `wgmma` can't read where they are. `spared` says which to leave as they are.
-fn readable(plan: &mut Plan, product: Product, spared: [bool; 2], card: &Card) -> Product {
-    let mut along_k = |side: usize, view: View| match view.dtype {
-        DType::Tf32 if view.has_aligned_rows() || spared[side] => view,
-        DType::Tf32 => plan.tf32_rows(view, card),
-        _ => plan.aligned(view, card),
-    };
-    Product { a: along_k(0, product.a), b: along_k(1, product.b.transposed()).transposed(), ..product }
-}
 
 /// Readable operands as they are stored, and whether that is along m or n rather than k.
 fn stored(product: &Product) -> [(View, bool); 2] {
@@ -44,7 +36,7 @@ fn stored(product: &Product) -> [(View, bool); 2] {
 pub(crate) fn wgmma(product: &Product, card: &Card) -> Vec<Plan> {
     let kernel = if product.a.dtype == DType::F16 { &WGMMA_F16 } else { &WGMMA_BF16 };
     let mut plan = Plan::new(kernel.info.name);
-    let product = readable(&mut plan, product.with_c_by_rows(), [false; 2], card);
+    let product = Copies::NEEDED.append(&mut plan, product.with_c_by_rows(), card);
     let ([m, n, k], [(a, a_mn), (b, b_mn)]) = (product.shape(), stored(&product));
     let (rows, cols) = (m.div_ceil(TILE[0]), n.div_ceil(TILE[1]));
     let launch = Launch::try_new(kernel, Launch::tiles(rows, cols), move |bindings| {
@@ -65,14 +57,10 @@ pub(crate) fn wgmma(product: &Product, card: &Card) -> Vec<Plan> {
 }
 
 pub(crate) fn hopper(product: &Product, card: &Card) -> Vec<Plan> {
-    // The consumers can read a tf32 operand that is contiguous along m or n. Packing it may still be faster.
-    let can_be_spared =
-        stored(product).map(|(view, mn_major)| view.dtype == DType::Tf32 && mn_major && view.has_aligned_rows());
-    let ways = [[false, false], [true, false], [false, true], [true, true]].into_iter();
-    let plans = ways.filter(|spared| (0..2).all(|side| can_be_spared[side] || !spared[side])).flat_map(|spared| {
+    let plans = Copies::all(product, card).flat_map(|copies| {
         let start = move || {
             let mut plan = Plan::default();
-            let product = readable(&mut plan, *product, spared, card);
+            let product = copies.append(&mut plan, *product, card);
             (plan, product)
         };
         let members = FAMILY.iter().filter(|member| member.dtype == product.a.dtype);
@@ -82,6 +70,7 @@ pub(crate) fn hopper(product: &Product, card: &Card) -> Vec<Plan> {
             let ((mut plan, _), choice) = (start(), &corrected.choice);
             choice.append(&mut plan, stored(&choice.product), None, card, |hopper, _| hopper);
             corrected.apply(&mut plan);
+            plan.label += copies.label(product);
             plan
         })
     });
