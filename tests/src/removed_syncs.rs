@@ -154,6 +154,13 @@ fn gemv() {
 }
 
 #[test]
+fn short() {
+    // The third turn refills the first one's buffer, and only tf32 is rounded.
+    let problems = [(DType::F32, [64, 128, 48]), (DType::Tf32, [64, 128, 24])];
+    assert_all_missed_by_family(Variant::Auto, Some("short"), &problems, &[]);
+}
+
+#[test]
 fn the_other_rungs() {
     assert_all_missed(Variant::RegisterTiled, DType::F32, [64, 64, 48], &[]);
     assert_all_missed(Variant::Vectorized, DType::F32, [128, 128, 64], &[]);

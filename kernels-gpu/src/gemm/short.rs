@@ -11,7 +11,7 @@ use crate::{Needs, kernel};
 
 /// A product in which β is zero and C is f32, with rows that start and end at multiples of 16 bytes.
 ///
-/// With a second way to store them, the assembler puts the sums in the register banks of their factors.
+/// A second way to store C would make the assembler put the sums in the register banks of their factors.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Short {

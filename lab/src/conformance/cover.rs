@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use runtime::Card;
 use runtime::ops::gemm::Variant;
-use runtime::plan::{Plan, Setting};
+use runtime::plan::{Plan, Role, Setting};
+use runtime::{Card, DType};
 
 use super::case::{Case, Padding, Subject};
 use crate::spec::Layout;
@@ -45,7 +45,7 @@ fn probes(subject: Subject) -> impl Iterator<Item = Case> {
             Layout::ALL.map(|layout| Case { sms, ..Case::new(subject, shape, layout, padding).scaled(alpha, beta) })
         })
     });
-    usual.chain(narrow_probes(subject)).chain(in_step_probes(subject))
+    usual.chain(narrow_probes(subject)).chain(in_step_probes(subject)).chain(short_probes(subject))
 }
 
 /// Each width that `hopper`'s 16-bit tiles reach by leaving out columns has instructions of its own, for both layouts of
@@ -64,6 +64,13 @@ fn narrow_probes(subject: Subject) -> impl Iterator<Item = Case> {
 fn in_step_probes(subject: Subject) -> impl Iterator<Item = Case> {
     let shapes = [[136, 392, 456], [264, 392, 1100]].into_iter().filter(move |_| subject.variant == Variant::Hopper);
     shapes.flat_map(move |shape| Layout::ALL.map(|layout| Case::new(subject, shape, layout, Padding::CacheLines)))
+}
+
+/// `auto`'s kernels for short sums take only a small k, and an aligned C.
+fn short_probes(subject: Subject) -> impl Iterator<Item = Case> {
+    let takes = move |_: &Layout| subject.variant == Variant::Auto && subject.dtype.size() == 4;
+    let shape = [137, 264, if subject.dtype == DType::Tf32 { 21 } else { 75 }];
+    Layout::ALL.into_iter().filter(takes).map(move |layout| Case::new(subject, shape, layout, Padding::Aligned))
 }
 
 /// In how many ways each kernel is tried.
@@ -135,6 +142,10 @@ fn features(case: &Case, plan: &Plan, ways: Ways) -> Vec<String> {
                 features.extend(settings.iter().map(|setting| format!("{family:?} {detail:?} {setting:?}")));
             }
         }
+    }
+    if !matches!(ways, Ways::One) {
+        let passes = plan.launches.iter().filter(|launch| launch.role() == Role::Prepare);
+        features.push(format!("{:?} {:?}", passes.map(|launch| launch.kernel.name).collect::<Vec<_>>(), layout.0));
     }
     match ways {
         Ways::One => features

@@ -87,6 +87,24 @@ fn blocks_start_in_step_in_a_quick_run_and_on_a_gpu_in_every_kernel_that_can() {
 }
 
 #[test]
+fn a_gpu_realigns_both_operands_in_every_layout() {
+    let (variant, dtype) = (Variant::Hopper, DType::F16);
+    let mut cases = Cover::new(Ways::Pairs).cases(Subject { variant, dtype, out_dtype: dtype }, &Card::default());
+    cases.retain(|case| case.plan.as_ref().is_some_and(|label| label.ends_with("both realigned")));
+    let layouts = cases.iter().map(|case| [0, 1].map(|i| case.placements[i].col_stride == 1));
+    assert_eq!(layouts.collect::<BTreeSet<_>>().len(), 4);
+}
+
+#[test]
+fn a_gpu_tries_both_kernels_for_short_sums_in_every_layout_and_type() {
+    for dtype in [DType::F32, DType::Tf32] {
+        let subject = Subject { variant: Variant::Auto, dtype, out_dtype: DType::F32 };
+        let labels = Cover::new(Ways::Pairs).cases(subject, &Card::default()).into_iter().filter_map(|case| case.plan);
+        assert!(labels.filter(|label| label.starts_with("short")).count() >= 8, "{dtype}");
+    }
+}
+
+#[test]
 fn a_case_is_its_text() {
     for case in &QUICK.1 {
         assert_eq!(case.to_string().parse::<Case>().unwrap(), *case);

@@ -73,6 +73,9 @@ pub unsafe fn store_global<T: Copy>(address: u64, value: T) {
 /// `st.global.cs`, which differs only in how long caches keep the bytes.
 pub use self::store_global as store_streaming;
 
+/// `prefetch.global.L2`, which is only a hint.
+pub fn prefetch_global(_address: u64) {}
+
 /// `st.shared`
 ///
 /// # Safety

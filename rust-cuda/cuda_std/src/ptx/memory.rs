@@ -83,6 +83,12 @@ store! {
     store_shared(u32, reg32) = "st.shared";
 }
 
+/// Has L2 fetch the line that holds an address.
+#[inline(always)]
+pub fn prefetch_global(address: u64) {
+    ptx!("prefetch.global.L2 [{}];", in(reg64) address);
+}
+
 /// No instruction: only the emulator cares.
 #[inline(always)]
 pub fn leave_undefined(_address: u32, _bytes: u32) {}

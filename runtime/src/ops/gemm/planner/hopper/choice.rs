@@ -127,33 +127,39 @@ impl<P: Copy> Choice<P> {
         }
     }
 
-    /// How L2 should treat A, B and C, and how many steps are worth fetching before the previous kernel has ended.
-    fn use_of_l2(&self, card: &Card) -> ([Caching; 3], u32) {
-        let (Product { a, b, c, .. }, l2) = (self.product, card.l2_bytes as f64);
-        let (inputs, larger) = (a.bytes() + b.bytes(), usize::from(b.bytes() >= a.bytes()));
-        let read_once = self.division.tiles[1 - larger] == 1;
+    /// How L2 should treat A, B and C.
+    fn caching(&self, card: &Card) -> [Caching; 3] {
         let mut caching = [Caching::Normal; 3];
         if let Some(side) = self.division.streamed(&self.product) {
             caching[side] = Caching::EvictFirst;
         }
         // Such a C can't stay for the next kernel anyway, and would push the operands out.
-        if c.bytes() > l2 / 2.0 {
+        if self.product.c.bytes() > card.l2_bytes as f64 / 2.0 {
             caching[2] = Caching::EvictFirst;
         }
-        // `split`'s pieces are the previous kernels' results. Fetches hold up the first loads of a block that starts
-        // late, so only a grid that finds free SMs makes many.
-        let early_steps = if matches!(a.place, Place::Scratch(_)) && self.division.tile.pieces > 1 {
-            0
-        } else if !read_once && inputs >= l2 / 10.0 {
-            2
-        } else if 5 * self.division.blocks() > 3 * card.sms {
-            3
-        } else if inputs < l2 / 10.0 {
-            16
-        } else {
-            6
+        caching
+    }
+
+    /// How many steps are worth fetching before the previous kernel has ended.
+    fn early_steps(&self, card: &Card) -> u32 {
+        let (Product { a, b, .. }, d, l2) = (self.product, self.division, card.l2_bytes as f64);
+        let is_small = a.bytes() + b.bytes() < l2 / 10.0;
+        let is_read_once = d.tiles[usize::from(a.bytes() > b.bytes())] == 1;
+        // `split`'s pieces are the previous kernels' results.
+        if matches!(a.place, Place::Scratch(_)) && d.tile.pieces > 1 {
+            return 0;
+        }
+        // Fetches hold up the first loads of a block that starts late, so a grid that finds free SMs makes more.
+        let least = match (is_small, 5 * d.blocks() > 3 * card.sms) {
+            (false, _) if !is_read_once => 2,
+            (_, true) => 3,
+            (false, false) => 6,
+            (true, false) => 16,
         };
-        (caching, early_steps)
+        // Where memory is the limit that delay is made up for, with up to a third of the operand or a quarter of L2.
+        let share = if is_read_once { (l2 / 4.0 / a.bytes().max(b.bytes())).min(1.0 / 3.0) } else { 0.0 };
+        let steps = f64::from(d.steps) * f64::from(d.whole + d.cut()) / f64::from(d.clusters() * d.layers);
+        ((share * steps) as u32).clamp(least, 16)
     }
 
     /// Appends the kernel, and the reduction if it needs one. `operands` are what TMA reads, as `stored` gives them.
@@ -165,7 +171,7 @@ impl<P: Copy> Choice<P> {
         card: &Card,
         wrap: impl Fn(Hopper, &Bindings) -> P + Send + Sync + 'static,
     ) {
-        let (d, c, (caching, early_steps)) = (self.division, self.product.c, self.use_of_l2(card));
+        let (d, c, caching, early_steps) = (self.division, self.product.c, self.caching(card), self.early_steps(card));
         let Division { tile, layer: [high, wide], whole, parts, steps, store, stage_bytes, .. } = d;
         let order = TileOrder::new(d.tiles[0], d.tiles[1], d.height());
         let schedule = Schedule {

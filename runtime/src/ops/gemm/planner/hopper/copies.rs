@@ -26,7 +26,8 @@ impl Copies {
             DType::Tf32 => mn_major,
             // TMA is slow on rows that straddle cache lines, and many tiles may read each.
             _ => {
-                let straddles = !view.row_bytes().is_multiple_of(ROW.into()) && view.cols > view.box_width();
+                let fills_box = view.rows.min(view.cols) > view.box_width();
+                let straddles = fills_box && !view.row_bytes().is_multiple_of(ROW.into());
                 straddles && view.cols.is_multiple_of(8) && card.transfer_us(view.bytes()) <= MOST_SHARE * least_us
             }
         });
@@ -54,5 +55,22 @@ impl Copies {
             [false, true] => ", B realigned",
             [true, true] => ", both realigned",
         }
+    }
+}
+
+#[test]
+fn only_a_small_operand_with_many_rows_off_cache_lines_may_be_realigned() {
+    use crate::op::Plannable;
+    use crate::ops::gemm::{Problem, Variant};
+
+    let copies = |shape| {
+        let plans = Problem::dense(shape, DType::Bf16, [false, true]).plans(Variant::Hopper, &Card::typical(90), false);
+        let labels = plans.unwrap().into_iter().filter_map(|plan| Some(plan.label.split_once(", ")?.1.to_owned()));
+        Vec::from_iter(labels.collect::<std::collections::BTreeSet<_>>())
+    };
+    assert_eq!(copies([276, 4096, 8168]), ["A realigned"]);
+    assert_eq!(copies([4096, 276, 8168]), ["B realigned"]);
+    for shape in [[276, 4096, 8192], [1, 128_256, 4104], [2, 28672, 8200], [276, 276, 8168]] {
+        assert_eq!(copies(shape), [""; 0], "{shape:?}");
     }
 }

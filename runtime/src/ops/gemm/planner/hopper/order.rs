@@ -25,6 +25,11 @@ pub(super) enum Order {
     InStep,
 }
 
+/// Whether both operands' rows start on cache lines.
+fn has_whole_lines(product: &Product) -> bool {
+    stored(product).iter().all(|(view, _)| view.row_bytes().is_multiple_of(ROW.into()))
+}
+
 impl Division {
     /// The orders that are worth weighing for a kernel of the `hopper` family itself. The formulas alone can't tell when
     /// waiting pays, so that is offered only if they are corrected.
@@ -32,21 +37,22 @@ impl Division {
         let ([high, wide], [down, across]) = (self.layer, self.tiles);
         // Multicasts seldom merge. Loads of an operand that has few tiles often do, wherever the blocks run.
         let shares_a = wide == 1 && across > 1 && down > 1 && (high > 1 || down > across) && self.has_short_rows();
-        let overlapping = Self { order: if shares_a { Order::Across } else { Order::Down }, ..self };
+        let [usual, other] = if shares_a { [Order::Across, Order::Down] } else { [Order::Down, Order::Across] };
+        let has_choice = self.blocks_per_cluster() > 1 && across > 1 && down > 1 && self.has_short_rows();
+        let other = (is_corrected && has_choice && !has_whole_lines(product)).then_some(Self { order: other, ..self });
         let in_step = (is_corrected && self.may_gain_in_step(product)).then_some(Self { order: Order::InStep, ..self });
-        [overlapping].into_iter().chain(in_step).filter(|d| !d.wastes_power())
+        [Self { order: usual, ..self }].into_iter().chain(other).chain(in_step).filter(|d| !d.wastes_power())
     }
 
     fn may_gain_in_step(&self, product: &Product) -> bool {
-        let ([a, b], [down, across]) = (stored(product), self.tiles);
+        let ([_, b], [down, across]) = (stored(product), self.tiles);
         let is_cut_evenly = self.parts == 1 || (self.whole == 0 && self.units() <= self.slots);
         let has_patches = self.blocks_per_cluster() == 1 && is_cut_evenly && down > 1 && across > 1;
         // Larger tiles load too little to gain, and shorter products lose more by waiting.
         let loads_much = self.tile.m * self.tile.n <= 128 * 192 && self.steps >= 8 && 2 * self.units() > self.slots;
         // Loads that straddle cache lines are too slow without multicasts.
         let has_whole_slabs = !b.1 || self.tile.n.is_multiple_of(b.0.box_width());
-        let has_whole_lines = [a, b].iter().all(|(view, _)| view.row_bytes().is_multiple_of(ROW.into()));
-        has_patches && loads_much && has_whole_slabs && has_whole_lines
+        has_patches && loads_much && has_whole_slabs && has_whole_lines(product)
     }
 
     /// In step, the grid has a row for each part of k, so that a group has the same part of different tiles.
