@@ -240,9 +240,9 @@ super::model::constants! {
     /// What a byte of that counts for. Some of the copy is still in L2 when it is used.
     packed = 0.8882, "bytes";
     /// The least time of one that only moves rows to the starts of cache lines.
-    realign = 1.5, "µs";
+    realign = 2.302, "µs";
     /// What a byte of that counts for.
-    realigned = 0.6, "bytes";
+    realigned = 0.5507, "bytes";
     /// What a byte of partial sums counts for, written and read, after a kernel of another family.
     partials = 1.361, "bytes";
     /// Cutting an operand of `split` whose lines are rows that fit in a block's registers.
@@ -292,25 +292,25 @@ super::model::constants! {
     // The kernels for short sums.
 
     /// The least time for a turn of the main loop.
-    short_turn = 0.2, "µs";
+    short_turn = 0.1864, "µs";
     /// Of the places that an SM's last wave leaves empty, what counts as full.
-    short_last_wave = 0.1, "share";
+    short_last_wave = 0.08953, "share";
     /// What a byte counts for.
-    short_byte = 1.04, "bytes";
+    short_byte = 0.9908, "bytes";
     /// What is saved of a short kernel's cost.
-    short_overlap = 0.5, "µs";
+    short_overlap = 0.2804, "µs";
     /// What rounding to tf32 adds to the main loop.
-    short_rounding = 0.1, "share";
+    short_rounding = 0.1115, "share";
     /// The same for each operand that is transposed.
-    short_transposing = 0.05, "share";
+    short_transposing = 0.04095, "share";
     /// Of the f32 peak, what the 64×128 tile's main loop reaches.
-    short_64x128 = 0.75, "share";
+    short_64x128 = 0.6982, "share";
     /// Its time to start and to store.
-    short_64x128_block = 1.8, "µs";
+    short_64x128_block = 1.621, "µs";
     /// Of the f32 peak, what the 32×64 tile's main loop reaches.
-    short_32x64 = 0.6, "share";
+    short_32x64 = 0.5496, "share";
     /// Its time to start and to store.
-    short_32x64_block = 1.0, "µs";
+    short_32x64_block = 0.7825, "µs";
 
     // The matrix-vector kernels. Most of their instructions widen or round the elements.
 
