@@ -129,7 +129,8 @@ pub fn measure(cases: &[Case], label: &str) -> Result<()> {
 
 #[test]
 fn the_planners_first_choices_are_timed_beside_other_kernels() {
-    let case: Case = "300x4096x4096 nt bf16".parse().unwrap();
+    // One kernel has most of the best plans here.
+    let case: Case = "16x4096x4096 nt bf16".parse().unwrap();
     let all = || case.problem().plans(Variant::Auto, &Card::typical(90), false).unwrap();
     let labels = |plans: Vec<Plan>| plans.into_iter().map(|plan| plan.label).collect::<Vec<_>>();
     let (ranked, timed) = (labels(all()), labels(contenders(all(), "", LIKELY)));
