@@ -38,6 +38,7 @@ impl Division {
         // Multicasts seldom merge. Loads of an operand that has few tiles often do, wherever the blocks run.
         let shares_a = wide == 1 && across > 1 && down > 1 && (high > 1 || down > across) && self.has_short_rows();
         let [usual, other] = if shares_a { [Order::Across, Order::Down] } else { [Order::Down, Order::Across] };
+        // Where rows straddle cache lines, either may be a few percent faster.
         let has_choice = self.blocks_per_cluster() > 1 && across > 1 && down > 1 && self.has_short_rows();
         let other = (is_corrected && has_choice && !has_whole_lines(product)).then_some(Self { order: other, ..self });
         let in_step = (is_corrected && self.may_gain_in_step(product)).then_some(Self { order: Order::InStep, ..self });
