@@ -101,9 +101,7 @@ impl Layout {
             (_, length) => length % operands[side].box_rows,
         });
 
-        let has_whole_vectors = (u64::from(c.cols) * c.dtype.size() as u64).is_multiple_of(16);
-        let is_mapped =
-            c.has_aligned_rows() && has_whole_vectors && products.steps[2].iter().all(|&step| step < 1 << 40);
+        let is_mapped = c.has_whole_vectors() && products.steps[2].iter().all(|&step| step < 1 << 40);
         let store = match c.dtype.size() {
             _ if !is_mapped || products.first.reads_c => Store::Plain,
             2 => Store::Halves,

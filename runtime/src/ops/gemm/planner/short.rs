@@ -39,7 +39,7 @@ impl Pace for ShortSums {
 pub(super) fn plans(product: &Product, card: &Card) -> Vec<Plan> {
     let product @ Product { a, b, c, reads_c, .. } = product.with_c_by_rows();
     let rounds = a.dtype == DType::Tf32;
-    let writes_fours = !reads_c && c.dtype == DType::F32 && c.has_aligned_rows() && c.cols.is_multiple_of(4);
+    let writes_fours = !reads_c && c.dtype == DType::F32 && c.has_whole_vectors();
     if !(card.has(90) && a.dtype.size() == 4 && a.cols <= MOST_K[usize::from(rounds)] && writes_fours) {
         return Vec::new();
     }

@@ -3,6 +3,7 @@
 use kernels_gpu::device::tma::TensorMap;
 use kernels_gpu::device::{Global, Plain};
 use kernels_gpu::gemm::{Gate, Gemm, Matrix, Output};
+use kernels_gpu::layout::swizzle::ROW;
 
 use super::{Bindings, Problem, Storage, TensorSpec};
 use crate::{DType, Result};
@@ -85,6 +86,16 @@ impl View {
         let row_bytes = self.row_bytes();
         let apart = self.row_stride >= self.cols.into();
         self.col_stride == 1 && self.alignment == 16 && row_bytes.is_multiple_of(16) && row_bytes < 1 << 40 && apart
+    }
+
+    /// Whether they also end at such multiples.
+    pub fn has_whole_vectors(&self) -> bool {
+        self.has_aligned_rows() && (u64::from(self.cols) * self.dtype.size() as u64).is_multiple_of(16)
+    }
+
+    /// Whether rows are whole cache lines apart.
+    pub fn has_whole_lines(&self) -> bool {
+        self.row_bytes().is_multiple_of(ROW.into())
     }
 
     /// Bytes from one row to the next.

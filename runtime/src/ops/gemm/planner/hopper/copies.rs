@@ -1,7 +1,5 @@
 //! Which operands are copied before a kernel of the `hopper` family reads them.
 
-use kernels_gpu::layout::swizzle::ROW;
-
 use super::stored;
 use crate::ops::gemm::planner::{Plan, Product, View};
 use crate::{Card, DType};
@@ -27,8 +25,8 @@ impl Copies {
             // TMA is slow on rows that straddle cache lines, and many tiles may read each.
             _ => {
                 let fills_box = view.rows.min(view.cols) > view.box_width();
-                let straddles = fills_box && !view.row_bytes().is_multiple_of(ROW.into());
-                straddles && view.cols.is_multiple_of(8) && card.transfer_us(view.bytes()) <= MOST_SHARE * least_us
+                let straddles = fills_box && !view.has_whole_lines();
+                straddles && view.has_whole_vectors() && card.transfer_us(view.bytes()) <= MOST_SHARE * least_us
             }
         });
         let ways = [[true, true], [false, true], [true, false], [false, false]].into_iter();

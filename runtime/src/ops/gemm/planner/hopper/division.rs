@@ -262,7 +262,7 @@ pub(super) fn has_plain_columns(product: &Product) -> bool {
 fn store(tile: &Tile, product: &Product) -> Store {
     let c = &product.c;
     // TMA writes whole pieces of 16 bytes, so a row that ends within one would lose the bytes that follow it.
-    let by_tma = c.has_aligned_rows() && (u64::from(c.cols) * c.dtype.size() as u64).is_multiple_of(16);
+    let by_tma = c.has_whole_vectors();
     match c.dtype {
         DType::F32 if by_tma && tile.n.is_multiple_of(32) && !product.reads_c => Store::Floats,
         DType::F16 | DType::Bf16 if by_tma => Store::Halves,

@@ -4,8 +4,6 @@
 //! that ask for a row at about the same time, so blocks in a group should need the same rows. The card decides where a
 //! block runs, and no result depends on that.
 
-use kernels_gpu::layout::swizzle::ROW;
-
 use super::division::Division;
 use super::stored;
 use crate::ops::gemm::planner::Product;
@@ -27,7 +25,7 @@ pub(super) enum Order {
 
 /// Whether both operands' rows start on cache lines.
 fn has_whole_lines(product: &Product) -> bool {
-    stored(product).iter().all(|(view, _)| view.row_bytes().is_multiple_of(ROW.into()))
+    stored(product).iter().all(|(view, _)| view.has_whole_lines())
 }
 
 impl Division {
@@ -35,11 +33,12 @@ impl Division {
     /// waiting pays, so that is offered only if they are corrected.
     pub fn orders(self, product: &Product, is_corrected: bool) -> impl Iterator<Item = Self> {
         let ([high, wide], [down, across]) = (self.layer, self.tiles);
+        let may_go_across = across > 1 && down > 1 && self.has_short_rows();
         // Multicasts seldom merge. Loads of an operand that has few tiles often do, wherever the blocks run.
-        let shares_a = wide == 1 && across > 1 && down > 1 && (high > 1 || down > across) && self.has_short_rows();
+        let shares_a = may_go_across && wide == 1 && (high > 1 || down > across);
         let [usual, other] = if shares_a { [Order::Across, Order::Down] } else { [Order::Down, Order::Across] };
         // Where rows straddle cache lines, either may be a few percent faster.
-        let has_choice = self.blocks_per_cluster() > 1 && across > 1 && down > 1 && self.has_short_rows();
+        let has_choice = may_go_across && self.blocks_per_cluster() > 1;
         let other = (is_corrected && has_choice && !has_whole_lines(product)).then_some(Self { order: other, ..self });
         let in_step = (is_corrected && self.may_gain_in_step(product)).then_some(Self { order: Order::InStep, ..self });
         [Self { order: usual, ..self }].into_iter().chain(other).chain(in_step).filter(|d| !d.wastes_power())
