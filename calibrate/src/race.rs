@@ -76,6 +76,11 @@ impl<'a> Race<'a> {
         Some(self.peer_us? / self.times[least(&self.planned())])
     }
 
+    /// The same for the fastest plan.
+    pub fn best_speed(&self) -> Option<f64> {
+        Some(self.peer_us? / self.best_us())
+    }
+
     /// The planner's choice beside the best, in a line.
     pub fn verdict(&self) -> String {
         let [chosen, best] = [&self.planned(), &self.times].map(|times| {

@@ -41,6 +41,12 @@ const HOPEFUL: f64 = 60.0;
 /// What the chosen plan's loss counts for beside the errors: for other shapes, and for those of the suite.
 const LOSS: [f64; 2] = [0.4, 3.0];
 
+/// That counts up to seven times as much where even the best plan is behind cuBLAS, which leaves no room for a bad choice.
+fn loss_weight(race: &Race) -> f64 {
+    let behind = race.best_speed().map_or(0.0, |speed| ((1.03 - speed) / 0.09).clamp(0.0, 1.0));
+    LOSS[usize::from(race.is_in_suite)] * (1.0 + 6.0 * behind)
+}
+
 /// A measured contender.
 struct Sample {
     inputs: [f32; INPUTS],
@@ -133,7 +139,7 @@ pub fn train(races: &[Race], steps: u32) -> Result<Correction> {
     let rows = from_fn(|row| from_fn(|_| scale(row) * (random.f32() - 0.5) / 4.0));
     let mut network = Correction { ranges, rows };
     let races = races.iter().filter(|race| race.features().any(|features| features.is_some()));
-    let races: Vec<_> = races.map(|race| (samples(race, &network), LOSS[usize::from(race.is_in_suite)])).collect();
+    let races: Vec<_> = races.map(|race| (samples(race, &network), loss_weight(race))).collect();
     ensure!(!races.is_empty(), "nothing to train on: measure 16-bit or tf32 cases on a card of 132 SMs");
 
     let [mut means, mut squares] = [[[0.0; UNITS]; LAST + 1]; 2];

@@ -139,11 +139,10 @@ fn hopper() {
 #[test]
 fn split() {
     // B is cut by columns and A by rows. The second has one tile, whose k several blocks divide.
-    assert_all_missed_by_some(
-        Variant::Split,
-        &[(DType::F32, [136, 136, 320]), (DType::F32, [64, 64, 1280])],
-        &SPARE_ON_HOPPER,
-    );
+    let problems = [(DType::F32, [136, 136, 320]), (DType::F32, [64, 64, 1280])];
+    // The turn after the last is taken only so that no warp leaves a barrier half reached.
+    let redundant = [&SPARE_ON_HOPPER[..], &["bar.sync in mod.rs"]].concat();
+    assert_all_missed_by_some(Variant::Split, &problems, &redundant);
 }
 
 #[test]

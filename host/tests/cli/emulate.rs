@@ -76,6 +76,20 @@ fn a_stage_that_lanes_have_read_is_fenced_before_tma_refills_it() {
 }
 
 #[test]
+fn sorted_clusters_reach_every_tile_and_part() {
+    // Each launch has enough clusters for both ways in which the card deals them.
+    let (whole, parts) = ("392x648x968 a=968,1,0 b=648,1,0 c=648,1,0", "200x328x3112 a=3112,1,0 b=328,1,0 c=328,1,0");
+    let plans = [(whole, "2x1"), (whole, "1x4"), (parts, "1x2 split-k 3"), (parts, "1x4 split-k 3")];
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("selftest --json");
+    for (shape, plan) in plans {
+        command.arg(format!("--case=hopper bf16 bf16 {shape} plan=hopper_bf16_64x64 cluster {plan} in-step"));
+    }
+    let report = Outcome::of(&mut command).json();
+    assert_eq!([&report["passed"], &report["failed"]], [plans.len(), 0], "{report}");
+}
+
+#[test]
 fn each_order_of_tiles_and_parts_gives_the_product() {
     let plans = ["in-step", "across", "split-k 6", "split-k 6 in-step", "cluster 2x1 split-k 6 across"];
     let sandbox = Sandbox::new();

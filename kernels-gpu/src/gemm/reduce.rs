@@ -36,14 +36,18 @@ pub struct Reduce {
 const BATCH: u32 = 8;
 
 fn reduce<const OVERLAPS: bool>(p: &Reduce) {
-    if OVERLAPS {
-        thread::follow_previous_kernel();
-    }
     let (rest, within) = p.strip.divide(thread::index_1d() as u32);
     let ((strip, line), tile) = (p.rows.divide(rest), thread::block_idx_y());
     let (quad, [tile_row, tile_col]) = (strip * p.strip.get() + within, p.order.tile(p.first_tile + tile));
     let (row, col) = (tile_row * p.rows.get() + line, (tile_col * p.quads + quad) * 4);
-    if quad >= p.quads || !p.c.matrix.contains(row, col) || !p.gate.is_open() {
+    if quad >= p.quads || !p.c.matrix.contains(row, col) {
+        return;
+    }
+    // The place has been found while the product still ran. Some threads always come here, so no later kernel overtakes it.
+    if OVERLAPS {
+        thread::follow_previous_kernel();
+    }
+    if !p.gate.is_open() {
         return;
     }
 

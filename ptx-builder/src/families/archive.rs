@@ -59,6 +59,8 @@ pub(super) fn pack(fingerprint: &str, kernels: &[Ptx]) -> io::Result<Vec<u8>> {
         let mut options = LzipOptions::with_preset(6);
         // Unpacking allocates this much, and a kernel is seldom longer.
         options.lzma_options.dict_size = 1 << 18;
+        // Unrolled code repeats at length, so the longest matches are worth looking for.
+        options.lzma_options.nice_len = 273;
         let mut writer = LzipWriter::new(Vec::new(), options);
         writer.write_all(text.as_bytes())?;
         let member = writer.finish()?;

@@ -20,7 +20,7 @@ pub(in crate::gemm) trait Build: Copy {
     /// Whether a launch may [leave out](super::narrow) some of them, and have blocks take turns to load.
     const NARROWS: bool = false;
 
-    /// Whether its ring may [cover](super::overlay) the buffers in which it stages C, and its grid have several rows.
+    /// Whether its ring may [cover](super::overlay) the buffers in which it stages C.
     const OVERLAYS: bool = false;
 
     fn tile(self) -> Tile;

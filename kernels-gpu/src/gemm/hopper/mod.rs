@@ -14,6 +14,7 @@
 #[doc(hidden)]
 pub mod batch;
 pub(super) mod build;
+mod dealing;
 mod direct;
 pub mod epilogue;
 pub(super) mod exchange;
@@ -95,6 +96,18 @@ pub(super) fn specialize<B: Build>(
     gate: Gate,
     consume: impl Fn(Ring<B>, u32),
 ) {
+    specialize_from(|| p.schedule.first(), p, build, pieces, gate, consume);
+}
+
+/// The same for a block whose first unit has the number that `first` gives.
+fn specialize_from<B: Build>(
+    first: impl Fn() -> u32,
+    p: &Hopper,
+    build: B,
+    pieces: &[[u32; 2]],
+    gate: Gate,
+    consume: impl Fn(Ring<B>, u32),
+) {
     let (tile, warp) = (build.tile(), warp::shuffle_idx(thread::thread_idx_x() / 32, 0));
     let producer = tile.consumers * WARPGROUP / 32;
     let ring = Ring::set_up(p, build, warp);
@@ -103,7 +116,7 @@ pub(super) fn specialize<B: Build>(
         if tile.trades_registers() {
             if tile.consumers == 2 { thread::shrink_registers::<40>() } else { thread::shrink_registers::<32>() }
         }
-        if warp < producer + 2 { produce(p, warp % 2, ring, pieces, gate) } else { mbarrier::await_cluster() }
+        if warp < producer + 2 { produce(p, warp % 2, first, ring, pieces, gate) } else { mbarrier::await_cluster() }
     } else {
         if tile.trades_registers() {
             if tile.consumers == 2 { thread::grow_registers::<232>() } else { thread::grow_registers::<160>() }
@@ -117,12 +130,15 @@ pub(super) fn specialize<B: Build>(
 }
 
 fn hopper<B: Build>(p: &Hopper, build: B) {
-    let build = Narrowing(build);
-    specialize(p, build, &[[0, 0]], Gate::OPEN, |mut ring, warp| {
+    let (build, row) = (Narrowing(build), dealing::row(&p.schedule, build));
+    // Blocks that run side by side should have the same part of k in neighbouring tiles, and share their loads in L2.
+    // For that the grid may have a row for each part, or for each cluster.
+    let first = || p.schedule.first() * thread::grid_dim_y() + row;
+    specialize_from(first, p, build, &[[0, 0]], Gate::OPEN, |mut ring, warp| {
         let (tile, consumer) = (build.tile(), warp / 4);
         let mut epilogue = Epilogue::new(p, build, warp);
         let mut sums: Sums = [[0.0; _]; 2];
-        let (mut index, mut count, mut borrowed) = (p.schedule.first_of(build), 0, ring);
+        let (mut index, mut count, mut borrowed) = (first(), 0, ring);
         // Up to this unit there is a short way from each to the next.
         let usual = if epilogue.has_shortcuts() {
             thread::opaque(p.schedule.whole * u32::from(epilogue.can_hold_as_it_is()))

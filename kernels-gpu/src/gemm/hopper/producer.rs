@@ -116,14 +116,21 @@ impl<B: Build> Share<B> {
 }
 
 /// The whole life of the warp that loads A (side 0) or B (side 1), from before the cluster has met.
-pub(super) fn produce<B: Build>(p: &Hopper, side: u32, mut ring: Ring<B>, pieces: &[[u32; 2]], gate: Gate) {
+pub(super) fn produce<B: Build>(
+    p: &Hopper,
+    side: u32,
+    first: impl Fn() -> u32,
+    mut ring: Ring<B>,
+    pieces: &[[u32; 2]],
+    gate: Gate,
+) {
     let (schedule, sharers) = (&p.schedule, p.setting(side, |of| of.sharers));
     let caching = if p.setting(side, |of| of.evict_first.into()) == 1 { Caching::EvictFirst } else { Caching::Normal };
     if warp::elect_one() {
         Hopper::tensor(side as usize).prefetch_map();
     }
     // The first load waits for all of this, so it is done while the cluster meets.
-    let (mut index, mut backwards, [down, across]) = (schedule.first_of(ring.build), false, schedule.seat());
+    let (mut index, mut backwards, [down, across]) = (first(), false, schedule.seat());
     let ranks = (sharers << (schedule.rank() - pick(side, [across * schedule.sides()[0], down]))) as u16;
     let mut share = Share::new(p, ring.build, side, index);
     if warp::elect_one() {

@@ -1,7 +1,6 @@
 //! Which cluster computes which tiles, over which part of k.
 
 use super::Tile;
-use super::build::Build;
 use crate::device::thread;
 use crate::layout::{Divisor, TileOrder};
 
@@ -92,12 +91,6 @@ impl Schedule {
     /// The number of this block's first unit. Every block has one.
     pub(super) fn first(&self) -> u32 {
         self.place().0
-    }
-
-    /// The same in the family's own kernels. Their grid may have a row for each part of k, so that neighbours have the
-    /// same part of different tiles, and share their loads in L2.
-    pub(super) fn first_of<B: Build>(&self, _: B) -> u32 {
-        if B::OVERLAYS { self.first() * thread::grid_dim_y() + thread::block_idx_y() } else { self.first() }
     }
 
     /// Visits this block's units. The producers work out the same list.

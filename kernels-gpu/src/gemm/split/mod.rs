@@ -13,9 +13,11 @@
 pub mod cut;
 #[doc(hidden)]
 pub mod thin;
+mod turns;
 pub mod verdict;
 
 use self::cut::Line;
+use self::turns::Turns;
 use super::Gate;
 use super::hopper::build::Build;
 use super::hopper::epilogue::Epilogue;
@@ -47,7 +49,7 @@ fn split<B: Build>(p: &Split, build: B) {
             return;
         }
         let (tile, mut epilogue, mut partial) = (build.tile(), Epilogue::new(hopper, build, index), [0.0; _]);
-        let count = tile.n as usize / 2;
+        let (count, turns) = (tile.n as usize / 2, Turns::begin(&tile, index / 4));
         hopper.schedule.for_each(|unit| {
             let origin = hopper.schedule.origin(&tile, &unit);
             // The factors that undo the scaling are asked for now, and arrive long before they are needed.
@@ -67,7 +69,9 @@ fn split<B: Build>(p: &Split, build: B) {
                 ring.acquire();
                 let pieces =
                     [0, 1].map(|piece| ring.descriptors(hopper, piece)).map(|[a, b]| [a.rows_on(index / 4 * 64), b]);
+                turns.take();
                 with_majors!(B, hopper, A_MN, B_MN => start::<B, A_MN, B_MN>(build, &mut partial, pieces));
+                turns.pass();
                 epilogue.store_some();
                 wgmma::wait::<0>();
                 ring.release(hopper);
@@ -87,6 +91,7 @@ fn split<B: Build>(p: &Split, build: B) {
             }
             epilogue.take(origin, unit.part, &mut sums);
         });
+        turns.end();
         epilogue.finish();
     });
 }

@@ -220,6 +220,8 @@ super::model::constants! {
     turns_shown = 0.3079, "share";
     /// The same if f32 elements are stored one by one.
     turns_singly_shown = 0.25, "share";
+    /// The same if consumers share a tile and store 16-bit elements one by one, which holds up the next tile's loads too.
+    single_halves_shown = 1.25, "share";
     /// An exchange's time for each layer.
     exchange_layer = 0.03832, "µs";
     /// What it takes whatever the layers.

@@ -51,8 +51,8 @@ impl Partials {
         let grid = [(quads * rows).div_ceil(kernel.info.needs.threads), tiles, 1];
         // Where C's columns are contiguous, a warp takes several rows. The more parts it reads, the more that should be
         // in whole cache lines, and the less it matters that it writes whole sectors.
-        let narrow = if parts <= 4 { 2 } else { 8 };
-        let strip = if c.is_by_rows() || !quads.is_multiple_of(narrow) { quads } else { narrow };
+        let narrow = 1 << quads.trailing_zeros().min(if parts <= 4 { 1 } else { 3 });
+        let strip = if c.is_by_rows() || narrow == 1 { quads } else { narrow };
         let (strip, rows) = (Divisor::new(strip), Divisor::new(rows));
         let launch = Launch::new(kernel, grid, move |bindings| {
             let (partials, gate) = (place.bind(bindings), Place::gate(gate, bindings));

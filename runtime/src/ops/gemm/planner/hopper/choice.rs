@@ -227,7 +227,10 @@ impl<P: Copy> Choice<P> {
             .set(d.left_out > 0, Setting::Detail("left-out", d.left_out))
             .set(d.loads_in_turns, Setting::Detail("loads-in-turns", high))
             .set(d.is_turned, Setting::Detail("turned", d.tile.n % 16))
-            .set(d.order == Order::InStep, Setting::Detail("in-step", u32::from(parts > 1)))
+            .set(
+                d.order == Order::InStep,
+                Setting::Detail("in-step", u32::from(parts > 1) + (d.blocks_per_cluster() & !1)),
+            )
             .set(self.swapped, Setting::On("swapped"))
             .set(goes_through_registers(&self.product), Setting::On("unpacked"))
             .set(is_transposed(&self.product), Setting::On("both-unpacked"))

@@ -106,10 +106,11 @@ impl<P> Corrected<P> {
             Self { choice, factor: Correction::TRAINED.factor(&features), features: Some(Box::new(features)) }
         };
         let mut all: Vec<_> = choices.into_iter().map(contender).collect();
-        // The others stay behind every contender.
-        let factor = all.iter().map(|it| it.factor).reduce(f64::max).unwrap_or(1.0);
-        all.extend(others.into_iter().map(|choice| Self { choice, factor, features: None }));
         let us = |it: &Self| (packing_us + it.choice.estimate_us) * it.factor;
+        // The others take the contenders' mean, but stay behind the best.
+        let mean = all.iter().map(|it| it.factor).sum::<f64>() / all.len() as f64;
+        let factor = all.iter().min_by(|a, b| us(a).total_cmp(&us(b))).map_or(1.0, |best| best.factor.max(mean));
+        all.extend(others.into_iter().map(|choice| Self { choice, factor, features: None }));
         if product.best_only {
             all.into_iter().min_by(|a, b| us(a).total_cmp(&us(b))).into_iter().collect()
         } else {

@@ -50,6 +50,11 @@ fn through_registers(model: &Model, tile: &Tile, product: &Product) -> f64 {
     tile.slices() as f64 * (cycles(tile) / f64::from(tile.m / 64) / model.tensor_rate + besides)
 }
 
+/// Whether 16-bit elements are stored one by one, because C has neither aligned rows nor aligned columns.
+fn stores_single_halves(d: &Division, product: &Product) -> bool {
+    d.store == Store::Plain && d.stores_one_by_one && product.c.dtype.size() == 2 && !product.c.has_aligned_rows()
+}
+
 /// The time that each of its limits would give a step, in a wave of so many units that are so many parts to a tile.
 fn limits(
     model: &Model,
@@ -87,6 +92,8 @@ fn limits(
     };
     let arriving = arriving * traffic.staged() * model.arriving_row;
     let is_stacked = d.layer[0] > 1 && d.layer[1] == 1 && d.height() > 2 && tile.m * tile.n <= 128 * 128;
+    // Halves that are stored one by one show no such loss.
+    let is_stacked = is_stacked && !stores_single_halves(d, product);
     move |units, parts| {
         let blocks = f64::from(units * d.blocks_per_cluster());
         let rows = (blocks + model.l2_idle_blocks) * traffic.delivered(units, parts);
@@ -126,8 +133,10 @@ fn storing(model: &Model, d: &Division, area: f64, product: &Product) -> (f64, f
         _ if tile.take_turns => {
             let is_single = d.store == Store::Plain && d.stores_one_by_one && !is_halves;
             let shown = if is_single { model.turns_singly_shown } else { model.turns_shown };
-            return (model.store_by_turns * store, model.next_turn + shown * store);
+            let last = if stores_single_halves(d, product) { store } else { model.store_by_turns * store };
+            return (last, model.next_turn + shown * store);
         }
+        _ if stores_single_halves(d, product) => model.single_halves_shown,
         Store::Plain if d.stores_one_by_one => 1.0,
         _ if !is_held || !tile.stores_later() => model.unheld_shown,
         _ if d.is_turned => model.held_down_shown + rushed,

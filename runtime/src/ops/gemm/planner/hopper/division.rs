@@ -12,6 +12,9 @@ use crate::{Card, DType};
 /// The height and width, in blocks, of a cluster's layer.
 const LAYERS: [[u32; 2]; 8] = [[1, 1], [2, 1], [1, 2], [2, 2], [4, 1], [1, 4], [4, 2], [2, 4]];
 
+/// The bytes that stay in L2 beside a stream. Each half of L2 has its own copy of them.
+const MOST_KEPT: f64 = 16e6;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Division {
     /// A block's share of C.
@@ -220,7 +223,10 @@ impl Division {
         let (users, at_once) = (self.tiles[1 - side], [self.slots / self.band, self.band][side]);
         // What is first to go must last until all have used it. That needs few others' lines in L2, above all few of C's.
         let is_passing = users <= at_once.min(4) && a.max(b) > 5.0 * (a.min(b) + c);
-        (is_passing || (users == 1 && c * 16.0 < a + b)).then_some(side)
+        // A line that straddles two steps is needed again. That risk is taken only for an operand that can stay.
+        let (view, mn_major) = stored(product)[side];
+        let is_worth_it = mn_major || view.has_whole_lines() || a.min(b) < MOST_KEPT;
+        (is_worth_it && (is_passing || (users == 1 && c * 16.0 < a + b))).then_some(side)
     }
 
     /// As many as fit. Two blocks then never share an SM while another stands idle.

@@ -18,8 +18,8 @@ pub(super) enum Order {
     Down,
     /// Along a row, so that they share A.
     Across,
-    /// The launch waits until the kernel before has ended. Blocks outside a cluster then start together and fill one
-    /// group after another, and each group gets a squarish patch.
+    /// The launch waits until the kernel before has ended. Its blocks then start together, in places that can be
+    /// foreseen, and each group gets a patch of tiles.
     InStep,
 }
 
@@ -47,18 +47,38 @@ impl Division {
     fn may_gain_in_step(&self, product: &Product) -> bool {
         let ([_, b], [down, across]) = (stored(product), self.tiles);
         let is_cut_evenly = self.parts == 1 || (self.whole == 0 && self.units() <= self.slots);
-        let has_patches = self.blocks_per_cluster() == 1 && is_cut_evenly && down > 1 && across > 1;
-        // Larger tiles load too little to gain, and shorter products lose more by waiting.
-        let loads_much = self.tile.m * self.tile.n <= 128 * 192 && self.steps >= 8 && 2 * self.units() > self.slots;
+        // Larger tiles load too little to gain.
+        let loads_much = self.tile.m * self.tile.n <= 128 * 192;
         // Loads that straddle cache lines are too slow without multicasts.
-        let has_whole_slabs = !b.1 || self.tile.n.is_multiple_of(b.0.box_width());
-        has_patches && loads_much && has_whole_slabs && has_whole_lines(product)
+        let loads_lines = has_whole_lines(product) && (!b.1 || self.tile.n.is_multiple_of(b.0.box_width()));
+        let has_patches = match self.layer {
+            [1, 1] => down > 1 && across > 1 && loads_much && loads_lines,
+            [_, 1] => across > 1 && self.has_short_rows(),
+            [1, _] => down > 1,
+            _ => false,
+        };
+        // Shorter products lose more by waiting, and clusters have less to gain.
+        let is_worth_waiting = match self.blocks_per_cluster() {
+            1 => self.steps >= 8,
+            2..=4 => self.steps >= 16 * self.layers * self.parts && self.tile.sorts_clusters(product.a.dtype),
+            _ => false,
+        };
+        has_patches && is_cut_evenly && is_worth_waiting && 2 * self.units() > self.slots
     }
 
-    /// In step, the grid has a row for each part of k, so that a group has the same part of different tiles.
+    /// In step, the grid has a row for each part of k or for each cluster, from which the kernel finds its patch.
     pub fn grid(&self) -> [u32; 3] {
-        let rows = if self.order == Order::InStep { self.parts } else { 1 };
+        let rows = match (self.order, self.blocks_per_cluster()) {
+            (Order::InStep, 1) => self.parts,
+            (Order::InStep, _) => self.clusters(),
+            _ => 1,
+        };
         [self.blocks() / rows, rows, 1]
+    }
+
+    /// The clusters in most groups.
+    fn per_group(&self) -> f64 {
+        GROUP / f64::from(self.blocks_per_cluster())
     }
 
     /// A long product is limited by power, and pairs of blocks that share their loads take less.
@@ -80,20 +100,24 @@ impl Division {
         let [down, across] = self.tiles;
         match self.order {
             Order::Across => 1,
+            // A patch shares the operand that isn't multicast.
+            Order::InStep if self.layer[0] > 1 => 1,
+            Order::InStep if self.layer[1] > 1 && self.units() <= self.slots => down,
+            Order::InStep if self.layer[1] > 1 => self.band,
             Order::InStep if across <= 6 && across < down => 1,
             Order::InStep if self.units() <= self.slots || across <= 12 => {
-                let side = (GROUP * f64::from(self.tile.n) / f64::from(self.tile.m)).sqrt();
+                let side = (self.per_group() * f64::from(self.tile.n) / f64::from(self.tile.m)).sqrt();
                 down.div_ceil((f64::from(down) / side).round().max(1.0) as u32)
             }
             _ => self.band,
         }
     }
 
-    /// How many blocks of a group need the same tile of A, and of B, if they start [in step](Order::InStep).
+    /// How many clusters of a group need the same tile of A, and of B, if they start [in step](Order::InStep).
     pub fn sharers_in_step(&self) -> [f64; 2] {
         let [down, across] = self.tiles.map(f64::from);
-        let of_a = (GROUP / f64::from(self.height())).clamp(1.0, across);
-        [of_a, (GROUP / of_a).min(down)]
+        let of_a = (self.per_group() / f64::from(self.height())).clamp(1.0, across);
+        [of_a, (self.per_group() / of_a).min(down)]
     }
 }
 
@@ -110,7 +134,7 @@ fn only_launches_that_are_in_step_wait_and_every_plan_has_its_own_label() {
     for plan in &all {
         let (main, is_in_step) = (plan.main_launch().unwrap(), plan.label.ends_with("in-step"));
         assert_eq!(main.overlaps, !is_in_step, "{}", plan.label);
-        assert!(!is_in_step || main.cluster == [1; 3], "{}", plan.label);
+        assert!(is_in_step || main.grid[1] == 1, "{}", plan.label);
     }
     let labels: std::collections::HashSet<_> = all.iter().map(|plan| &plan.label["hopper_bf16_".len()..]).collect();
     assert_eq!(labels.len(), all.len());
@@ -118,7 +142,11 @@ fn only_launches_that_are_in_step_wait_and_every_plan_has_its_own_label() {
     for label in ["128x96", "128x96 swapped across", "128x96 swapped in-step", "128x96 swapped cluster 1x2"] {
         assert!(labels.contains(label), "{label}");
     }
-    assert!(!plans([456, 3072, 12296]).iter().any(|plan| plan.label.ends_with("in-step")));
+    // Rows that straddle cache lines need multicasts.
+    let in_step: Vec<_> =
+        plans([456, 3072, 12296]).into_iter().filter(|plan| plan.label.ends_with("in-step")).collect();
+    assert!(in_step.iter().any(|plan| plan.label.ends_with("128x96 swapped cluster 2x1 in-step")));
+    assert!(in_step.iter().all(|plan| plan.label.contains("cluster") && !plan.label.contains("cluster 1x1")));
     // One row of tiles has only one order.
     assert!(!plans([8, 3072, 12288]).iter().any(|plan| plan.label.ends_with("across") || plan.label.ends_with("step")));
 }
