@@ -41,7 +41,7 @@ const HOPEFUL: f64 = 60.0;
 /// What the chosen plan's loss counts for beside the errors: for other shapes, and for those of the suite.
 const LOSS: [f64; 2] = [0.4, 3.0];
 
-/// That counts up to seven times as much where even the best plan is behind cuBLAS, which leaves no room for a bad choice.
+/// That counts up to seven times as much unless the best plan is clearly ahead of cuBLAS: a bad choice hurts most there.
 fn loss_weight(race: &Race) -> f64 {
     let behind = race.best_speed().map_or(0.0, |speed| ((1.03 - speed) / 0.09).clamp(0.0, 1.0));
     LOSS[usize::from(race.is_in_suite)] * (1.0 + 6.0 * behind)

@@ -59,15 +59,16 @@ fn narrow_probes(subject: Subject) -> impl Iterator<Item = Case> {
     })
 }
 
-/// `hopper` starts blocks in step only if they fill half of a card, and outside clusters only if rows start on cache lines.
+/// `hopper` starts blocks in step only if they fill half of a whole card, and outside clusters only if rows start on
+/// cache lines.
 fn in_step_probes(subject: Subject) -> impl Iterator<Item = Case> {
     // Small tiles, whole and in parts; larger ones; clusters; and clusters in parts.
-    let on_all = [[136, 392, 456], [264, 392, 1100], [392, 584, 968], [200, 328, 3100]].map(|shape| (shape, None));
-    let largest_tiles = ([264, 264, 968], Some(2));
-    let shapes = on_all.into_iter().chain([largest_tiles]).filter(move |_| subject.variant == Variant::Hopper);
-    shapes.flat_map(move |(shape, sms)| {
-        Layout::ALL.map(|layout| Case { sms, ..Case::new(subject, shape, layout, Padding::CacheLines) })
-    })
+    let shapes = [[136, 392, 456], [264, 392, 1100], [392, 584, 968], [200, 328, 3100]].into_iter();
+    // The largest tiles need a shape that is slow to check, so it comes in one layout.
+    let all =
+        shapes.flat_map(|shape| Layout::ALL.map(|layout| (shape, layout))).chain([([1032, 1576, 968], Layout::Nt)]);
+    let all = all.filter(move |_| subject.variant == Variant::Hopper);
+    all.map(move |(shape, layout)| Case::new(subject, shape, layout, Padding::CacheLines))
 }
 
 /// `auto`'s kernels for short sums take only a small k, and an aligned C.

@@ -92,7 +92,7 @@ fn limits(
     };
     let arriving = arriving * traffic.staged() * model.arriving_row;
     let is_stacked = d.layer[0] > 1 && d.layer[1] == 1 && d.height() > 2 && tile.m * tile.n <= 128 * 128;
-    // Halves that are stored one by one show no such loss.
+    // Such blocks load slower, but not if halves are stored one by one.
     let is_stacked = is_stacked && !stores_single_halves(d, product);
     move |units, parts| {
         let blocks = f64::from(units * d.blocks_per_cluster());
